@@ -1,0 +1,1 @@
+"""Drivers that publish eye trackers on Lab Streaming Layer."""

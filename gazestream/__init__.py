@@ -1,0 +1,1 @@
+"""Live fixations, scanpath successor representations and sentence relevance from eye trackers."""

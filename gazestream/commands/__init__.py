@@ -1,0 +1,1 @@
+"""The core's commands. Each imports what is heavy only when it runs."""

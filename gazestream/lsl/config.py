@@ -1,0 +1,60 @@
+"""Keeps LSL discovery on this machine. liblsl reads its configuration once, at its first use."""
+
+import os
+from pathlib import Path
+from typing import Literal, TypeAlias
+
+import pylsl
+
+from gazestream.errors import StreamError
+
+Scope: TypeAlias = Literal["machine", "lab", "own"]
+
+# liblsl falls back to broadcasting on any mistake here, even a '#' comment. A test checks that it loads.
+LOOPBACK = """\
+[ports]
+IPv6 = disable
+PortRange = 256
+[multicast]
+ResolveScope = machine
+MachineAddresses = {127.0.0.1}
+ListenAddress = 127.0.0.1
+Interfaces = {127.0.0.1}
+[lab]
+KnownPeers = {127.0.0.1}
+[log]
+level = -3
+"""
+
+_LAB = """\
+[ports]
+PortRange = 256
+[log]
+level = -3
+"""
+
+SCOPE_HINTS: dict[Scope, str] = {
+    "machine": "Only this machine is searched; add --lab, on both sides, if the tracker is on another.",
+    "lab": "The lab's network is searched; check the firewall (UDP 16571, TCP and UDP 16572 to 16827).",
+    "own": "Your own LSL configuration decides where streams are looked for.",
+}
+
+
+def own_configuration() -> Path | None:
+    """The user's own configuration file, looked for where liblsl looks."""
+    if named := os.environ.get("LSLAPICFG"):
+        if not (Path(named).is_file() and os.access(named, os.R_OK)):
+            raise StreamError(
+                f"LSLAPICFG names {named}, which cannot be read, so LSL would broadcast; mend or unset it"
+            )
+        return Path(named)
+    places = (Path(), Path.home() / "lsl_api", Path("/etc/lsl_api"))
+    return next((file for place in places if (file := place / "lsl_api.cfg").is_file()), None)
+
+
+def configure(lab: bool = False) -> Scope:
+    """Call this before any other use of LSL."""
+    if own_configuration():
+        return "own"
+    pylsl.set_config_content(_LAB if lab else LOOPBACK)
+    return "lab" if lab else "machine"

@@ -1,0 +1,74 @@
+"""Outlets that describe themselves by the XDF conventions for gaze and markers."""
+
+from collections.abc import Mapping, Sequence
+from typing import Literal, NamedTuple
+
+import pylsl
+
+from gazestream.samples import Screen
+
+
+class Channel(NamedTuple):
+    label: str
+    type: str
+    unit: str
+    eye: str = ""
+
+
+DEVICE_TIME = Channel("device_time", "DeviceTime", "seconds")
+
+
+def eye_channels(
+    eyes: int, unit: Literal["pixels", "normalized"] = "pixels", pupil_unit: str = "arbitrary"
+) -> list[Channel]:
+    """The channels of `Samples.gaze`, flattened: x, y and pupil for one eye, or for left and right."""
+    return [
+        Channel(name if eyes == 1 else f"{eye}_{name}", kind, its_unit, eye)
+        for eye in (("both",) if eyes == 1 else ("left", "right"))
+        for name, kind, its_unit in (
+            ("x", "ScreenX", unit),
+            ("y", "ScreenY", unit),
+            ("pupil", "PupilSize", pupil_unit),
+        )
+    ]
+
+
+def gaze_outlet(
+    name: str,
+    source_id: str,
+    rate_hz: float,
+    channels: Sequence[Channel],
+    screen: Screen,
+    facts: Mapping[str, str] | None = None,
+) -> pylsl.StreamOutlet:
+    """An outlet of doubles. `facts` go under `desc/gazestream`. A rate of 0 means unknown."""
+    info = pylsl.StreamInfo(name, "Gaze", len(channels), rate_hz, pylsl.cf_double64, source_id)
+    desc = info.desc()
+    listing = desc.append_child("channels")
+    for channel in channels:
+        _append(listing, "channel", channel._asdict())
+    width_px, height_px = screen.size_px or (None, None)
+    width_mm, height_mm = screen.size_mm or (None, None)
+    sizes = {
+        "width_px": width_px,
+        "height_px": height_px,
+        "width_mm": width_mm,
+        "height_mm": height_mm,
+        "distance_mm": screen.distance_mm,
+        "px_per_deg": screen.measured_px_per_deg,
+    }
+    _append(desc, "screen", sizes)
+    _append(desc, "synchronization", {"can_drop_samples": "true"})
+    _append(desc, "gazestream", facts or {})
+    return pylsl.StreamOutlet(info)
+
+
+def marker_outlet(name: str, source_id: str) -> pylsl.StreamOutlet:
+    return pylsl.StreamOutlet(pylsl.StreamInfo(name, "Markers", 1, 0, pylsl.cf_string, source_id))
+
+
+def _append(parent: pylsl.XMLElement, tag: str, values: Mapping[str, object]) -> None:
+    element = parent.append_child(tag)
+    for key, value in values.items():
+        if value:
+            element.append_child_value(key, str(value))

@@ -1,0 +1,24 @@
+"""Everything besides the log that decides the pipeline's output. A recording stores it whole."""
+
+from typing import Annotated, Any, Literal, TypeAlias
+
+from msgspec import Meta, Struct
+
+DetectorName: TypeAlias = Literal["adaptive", "eyelink-cognitive", "eyelink-psychophysical", "tobii"]
+LineMethod: TypeAlias = Literal["filter", "nearest"]
+
+
+class Settings(Struct, frozen=True, forbid_unknown_fields=True):
+    """`model` and `sr_model` are the JSON documents of the models; without `model`, the shipped one serves.
+
+    `end_reason` stands in for the `reason` of trials that end without one.
+    """
+
+    detector: DetectorName = "adaptive"
+    lines: LineMethod = "filter"
+    alpha: Annotated[float, Meta(gt=0, le=1)] = 0.233
+    gamma: Annotated[float, Meta(ge=0, lt=1)] = 0.255
+    keep_repeats: bool = False
+    end_reason: str | None = None
+    model: dict[str, Any] | None = None
+    sr_model: dict[str, Any] | None = None

@@ -1,0 +1,1 @@
+"""The service: stations, the websocket and HTTP protocol, and the dashboard."""

@@ -1,0 +1,1 @@
+"""Replay, synthetic viewers and stand-ins for the vendors' SDKs."""
