@@ -1,0 +1,25 @@
+"""Online detectors that cut a gaze signal into fixations, saccades and blinks."""
+
+from gazestream.detection import adaptive, eyelink, tobii
+from gazestream.detection.detector import Detector, Kind
+from gazestream.errors import InputError
+from gazestream.settings import DetectorName
+
+__all__ = ["Detector", "Kind", "make_detector"]
+
+
+def make_detector(name: DetectorName, px_per_deg: float | None) -> Detector:
+    if name == "adaptive":
+        return adaptive.create(px_per_deg)
+    if name == "tobii":
+        return tobii.create()
+    if name not in eyelink.SETTINGS:
+        raise InputError(
+            f"there is no detector {name!r}: choose adaptive, {', '.join(eyelink.SETTINGS)} or tobii"
+        )
+    if px_per_deg is None:
+        raise InputError(
+            f"the {name} detector works in degrees, and the screen's size is unknown: "
+            "give --screen-px, --screen-mm and --distance-mm, or use the adaptive detector"
+        )
+    return eyelink.create(px_per_deg, eyelink.SETTINGS[name])

@@ -1,0 +1,84 @@
+"""What all detectors share: feeding a kernel, flushing it, and one rule for saccades and blinks."""
+
+from collections.abc import Callable
+from typing import Any, Final, TypeAlias
+
+import numpy as np
+
+from gazestream.samples import Floats, Ints
+
+FIXATION_START, FIXATION_END, SACCADE, BLINK = range(4)
+
+LONGEST_SACCADE_US = 200_000
+LONGEST_BLINK_US = 1_000_000
+
+State: TypeAlias = Any
+"""A numpy record with a field `now_us`, the time of the latest sample. Kernels use its fields as attributes."""
+
+Kernel: TypeAlias = Callable[[Ints, Floats, Floats, State, Ints], int]
+"""Takes samples, advances the state, and returns how many rows it wrote to the last array.
+
+It writes starts and ends of fixations, and a BLINK for each loss that it did not bridge.
+"""
+
+_BATCH = 8192
+_MARKS_PER_SAMPLE = 3
+_FLUSH_GAP_US = 10_000_000
+
+
+class Kind:
+    """The first number of a mark."""
+
+    FIXATION_START: Final = FIXATION_START
+    FIXATION_END: Final = FIXATION_END
+    SACCADE: Final = SACCADE
+    BLINK: Final = BLINK
+
+
+class Detector:
+    """Turns samples into marks `[kind, start_us, end_us, detected_us]`, in order of `detected_us`."""
+
+    def __init__(self, kernel: Kernel, fields: np.dtype[np.void], **settings: float) -> None:
+        self._kernel = kernel
+        self._fields = fields
+        self._settings = settings
+        self._marks = np.empty((_BATCH * _MARKS_PER_SAMPLE, 4), np.int64)
+        self._reset()
+
+    def feed(self, t_us: Ints, x_px: Floats, y_px: Floats) -> list[list[int]]:
+        """Times rise strictly, lost samples are NaN or absent, and the arrays are contiguous."""
+        if len(t_us) > _BATCH:
+            batches = (slice(first, first + _BATCH) for first in range(0, len(t_us), _BATCH))
+            return [mark for rows in batches for mark in self.feed(t_us[rows], x_px[rows], y_px[rows])]
+        count = self._kernel(t_us, x_px, y_px, self._state, self._marks)
+        return self._complete(self._marks[:count].tolist()) if count else []
+
+    def flush(self) -> list[list[int]]:
+        """Close what is open and forget the signal, so that any time may follow."""
+        now_us = int(self._state["now_us"])
+        lost = np.full(1, np.nan)
+        marks = self.feed(np.array([now_us + _FLUSH_GAP_US], np.int64), lost, lost)
+        self._reset()
+        return [[*mark[:3], now_us] for mark in marks]
+
+    def _reset(self) -> None:
+        self._state: State = np.zeros(1, self._fields)[0]
+        for name, value in self._settings.items():
+            self._state[name] = value
+        self._left_us: int | None = None
+
+    def _complete(self, found: list[list[int]]) -> list[list[int]]:
+        """Add the saccade between two fixations, and drop losses too long to be blinks."""
+        marks = []
+        for mark in found:
+            kind, start_us, end_us, detected_us = mark
+            if kind == FIXATION_END:
+                self._left_us = end_us
+            elif kind == BLINK:
+                self._left_us = None
+                if end_us - start_us > LONGEST_BLINK_US:
+                    continue
+            elif self._left_us is not None and start_us - self._left_us <= LONGEST_SACCADE_US:
+                marks.append([SACCADE, self._left_us, start_us, detected_us])
+            marks.append(mark)
+        return marks
