@@ -1,0 +1,118 @@
+"""A score model: the JSON document that `sr fit` writes and `serve --sr-model` reads."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal, TypeAlias
+
+import msgspec
+import numpy as np
+from msgspec import Meta, Struct
+
+from gazestream.errors import InputError
+from gazestream.events import Score
+from gazestream.layout import Name
+from gazestream.samples import Floats
+from gazestream.settings import DetectorName, LineMethod
+from gazestream.sr.scanpaths import Preparation
+from gazestream.sr.successor import Learning, scanpath_sr
+
+FORMAT = "gazestream-sr-model"
+VERSION = 1
+
+Number: TypeAlias = Annotated[float, Meta(ge=-1e100, le=1e100)]
+Matrix: TypeAlias = list[list[Number]]
+
+
+class Preprocessing(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """How gaze became SRs. A model fitted on a table does not know its `detector` and `lines`."""
+
+    alpha: Annotated[float, Meta(gt=0, le=1)]
+    gamma: Annotated[float, Meta(ge=0, lt=1)]
+    keep_repeats: bool
+    clip: bool
+    decay: bool
+    standard: bool
+    detector: DetectorName | None = None
+    lines: LineMethod | None = None
+
+
+class Component(Struct, frozen=True):
+    """Its projection is the sum of `loadings` times the standardised mean SR."""
+
+    loadings: Matrix
+    coefficient: Number
+
+
+class Document(Struct, frozen=True):
+    """Matrices are `[receiver][sender]` in the order of `aois`. `cv_rmse[k]` holds after k + 1 trials."""
+
+    format: Literal["gazestream-sr-model"]
+    version: Literal[1]
+    aois: Annotated[list[Name], Meta(min_length=2)]
+    preprocessing: Preprocessing
+    participants: int
+    intercept: Number
+    cv_rmse: list[Number]
+    components: Annotated[list[Component], Meta(min_length=1)]
+    mean: Matrix
+    scale: list[list[Annotated[float, Meta(ge=1e-100, le=1e100)]]]
+
+    def __post_init__(self) -> None:
+        size = len(self.aois)
+        if len(set(self.aois)) < size:
+            raise InputError("two of its AOIs have one name")
+        for matrix in (self.mean, self.scale, *(component.loadings for component in self.components)):
+            if len(matrix) != size or any(len(row) != size for row in matrix):
+                raise InputError(f"it has {size} AOIs, but a matrix that is not {size} by {size}")
+
+
+def _validated(document: dict[str, Any]) -> Document:
+    if document.get("format") != FORMAT:
+        raise InputError("this is not an SR model; --sr-model takes the model.json of 'gazestream sr fit'")
+    if isinstance(version := document.get("version"), int) and version > VERSION:
+        raise InputError(
+            f"the SR model has format version {version}, and this release reads up to {VERSION}; "
+            "upgrade gazestream"
+        )
+    try:
+        return msgspec.convert(document, Document)
+    except msgspec.ValidationError as error:
+        raise InputError(f"the SR model is damaged: {error}; fit it again with 'gazestream sr fit'") from None
+
+
+def some(names: Sequence[str], limit: int = 12) -> str:
+    """Names for a message."""
+    more = f" and {len(names) - limit} more" if len(names) > limit else ""
+    return ", ".join(map(repr, names[:limit])) + more
+
+
+class ScoreModel:
+    """Predicts a score from scanpaths, which it prepares and learns from as they were in fitting."""
+
+    def __init__(self, document: dict[str, Any]) -> None:
+        self._document = model = _validated(document)
+        how = model.preprocessing
+        self.areas = model.aois
+        self.preparation = Preparation(how.keep_repeats, how.clip)
+        self._learning = Learning(how.alpha, how.gamma, how.decay, how.standard)
+        self._mean = np.array(model.mean)
+        self._filters = np.array([part.loadings for part in model.components]) / np.array(model.scale)
+        self._coefficients = np.array([part.coefficient for part in model.components])
+
+    def mismatch(self, areas: Sequence[str]) -> str | None:
+        """How the areas differ from the model's, order aside."""
+        missing, extra = sorted(set(self.areas) - set(areas)), sorted(set(areas) - set(self.areas))
+        faults = [f"{what} {some(names)}" for what, names in (("lacks", missing), ("adds", extra)) if names]
+        return " and ".join(faults) or None
+
+    def sr(self, scanpath: Sequence[str]) -> Floats:
+        return scanpath_sr(self.preparation.visits(scanpath, self.areas), len(self.areas), self._learning)
+
+    def score(self, mean_sr: Floats, trials: int) -> Score:
+        """The score for the mean of `sr` over some trials."""
+        projections = (self._filters * (mean_sr - self._mean)).sum(axis=(1, 2))
+        errors = self._document.cv_rmse
+        return Score(
+            predicted=self._document.intercept + float(projections @ self._coefficients),
+            projections=projections.tolist(),
+            cv_rmse=errors[trials - 1] if trials <= len(errors) else None,
+        )

@@ -1,0 +1,37 @@
+"""From AOI names to the sequences that SRs are learnt from. Fitting and live scoring share this."""
+
+from collections.abc import Sequence
+from itertools import groupby
+
+import numpy as np
+from msgspec import Struct
+
+from gazestream.samples import Ints
+
+_LONG = 100
+
+
+def numbered(scanpath: Sequence[str], areas: Sequence[str]) -> Ints:
+    numbers = {name: number for number, name in enumerate(areas)}
+    return np.array([numbers[name] for name in scanpath], np.int64)
+
+
+def clipped(scanpath: Sequence[str]) -> Sequence[str]:
+    """The paper's rule: past 100 visits drop the first 20%; if over 100 remain, drop their last 5% too."""
+    if len(scanpath) > _LONG:
+        scanpath = scanpath[len(scanpath) // 5 :]
+    if len(scanpath) > _LONG:
+        scanpath = scanpath[: -(len(scanpath) // 20)]
+    return scanpath
+
+
+class Preparation(Struct, frozen=True):
+    """What is done to a scanpath before its SR is learnt: repeats are collapsed first, then it is clipped."""
+
+    keep_repeats: bool = False
+    clip: bool = True
+
+    def visits(self, scanpath: Sequence[str], areas: Sequence[str]) -> Ints:
+        if not self.keep_repeats:
+            scanpath = [name for name, _ in groupby(scanpath)]
+        return numbered(clipped(scanpath) if self.clip else scanpath, areas)
