@@ -1,0 +1,114 @@
+// The task of Salojärvi, Puolamäki and Kaski (2005): find the title that answers a question.
+// Beside the titles, the same list is reranked by what the reader's gaze says of each.
+//
+//   npm install
+//   gazestream serve --experiment .
+//
+// Then open http://127.0.0.1:8765/experiment/?participant=p01. Add &overlay to check the word boxes.
+
+import { searches } from "./searches.js";
+
+const query = new URLSearchParams(location.search);
+const participant = query.get("participant") ?? undefined;
+
+function stop(error) {
+  document.body.textContent = error.message;
+  throw error;
+}
+
+if (!window.initJsPsych) stop(new Error("jsPsych is missing: run `npm install` in this folder."));
+const client = await new gazestream.Client().ready().catch(stop);
+
+const jsPsych = initJsPsych({
+  extensions: [{ type: jsPsychExtensionGazestream, params: { client, participant } }],
+});
+const gazeData = () => jsPsych.data.get().filter({ task: "search" }).last().values()[0];
+
+/** A list of titles. Those in the list that is `measured` are the trial's sentences, named 1 to 10. */
+function list(titles, measured) {
+  const element = document.createElement("ol");
+  for (const [index, [, text]] of titles.entries()) {
+    const item = Object.assign(document.createElement("li"), { textContent: text, value: index + 1 });
+    if (measured) item.dataset.sentence = index + 1;
+    element.append(item);
+  }
+  return element.outerHTML;
+}
+
+/** Order the ranking by score. Unread titles have none, and go last. */
+function rerank(relevance) {
+  const scores = new Map(relevance?.sentences.map(({ name, score }) => [Number(name), score]));
+  const items = [...document.querySelectorAll(".ranking li")];
+  const scoreOf = (item) => scores.get(item.value) ?? -1;
+  for (const item of items.sort((a, b) => scoreOf(b) - scoreOf(a) || a.value - b.value)) {
+    item.style.setProperty("--score", Math.max(scoreOf(item), 0));
+    item.parentElement.append(item);
+  }
+}
+client.on("relevance", rerank);
+
+const page = (stimulus, choices, more) => ({ type: jsPsychHtmlButtonResponse, stimulus, choices, ...more });
+
+function search({ item, question, titles }) {
+  const ranking = `<aside class="ranking"><h2>Ranked by your gaze</h2>${list(titles, false)}</aside>`;
+  const labels = Object.fromEntries(titles.map(([label], index) => [index + 1, label]));
+  let removeOverlay;
+  const reading = {
+    type: jsPsychHtmlKeyboardResponse,
+    stimulus: `<div class="search"><section>${list(titles, true)}</section>${ranking}</div>`,
+    choices: ["Enter"],
+    data: { task: "search", item },
+    // The trial ends at Enter, before the response phase. Its labels let `relevance train` learn from it.
+    extensions: [{ type: jsPsychExtensionGazestream, params: { trial: item, item, end: () => ({ reason: "found", labels }) } }],
+    on_load: () => (removeOverlay = query.has("overlay") ? client.overlay() : null),
+    on_finish: () => removeOverlay?.(),
+  };
+  return [
+    page(`<h1>${question}</h1><p>Press Enter as soon as you have found the title that answers it.</p>`, ["Search"]),
+    reading,
+    page("<h1>Which title was it?</h1>", titles.map((_, index) => String(index + 1)), {
+      data: { task: "answer", item },
+      on_finish: (data) => (data.correct = titles[data.response][0] === "correct"),
+    }),
+    page(ranking, ["Continue"], {
+      on_load: () => {
+        const { gazestream: result, gazestream_error: error } = gazeData();
+        if (error) document.querySelector(".ranking").textContent = error;
+        rerank(result?.relevance);
+      },
+    }),
+  ];
+}
+
+const introduction = "<h1>Title search</h1><p>You will see a question, then ten titles. One of them answers it.</p>";
+const welcome = page(introduction, ["Start", "Check the tracker first"], { on_load: () => attempt(() => client.measure()) });
+
+function attempt(action) {
+  try {
+    action();
+  } catch (error) {
+    jsPsych.pauseExperiment();
+    stop(error);
+  }
+}
+
+const validation = {
+  conditional_function: () => jsPsych.data.getLastTrialData().values()[0].response === 1,
+  timeline: [
+    page("<p>Look at each dot until it moves.</p>", ["Continue"], {
+      button_html: (choice) => `<button class="jspsych-btn" disabled>${choice}</button>`,
+      on_load: async () => {
+        const { accuracy_px } = (await client.validate().catch(stop)).at(-1);
+        const verdict = accuracy_px === null ? "No gaze was seen." : `Mean error: ${accuracy_px.toFixed(0)} px.`;
+        document.querySelector("#jspsych-content p").textContent = verdict;
+        document.querySelector(".jspsych-btn").disabled = false;
+      },
+    }),
+  ],
+};
+
+const goodbye = page("<h1>Thank you</h1>", ["Save the data"], {
+  on_finish: () => jsPsych.data.get().localSave("json", "title-search.json"),
+});
+
+await jsPsych.run([welcome, validation, ...searches.flatMap(search), goodbye]);

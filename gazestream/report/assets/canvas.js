@@ -1,0 +1,65 @@
+// Canvases that follow their size, the pixel ratio and the theme.
+
+import { el, oncePerFrame } from "./dom.js";
+
+const colours = new Map();
+const darkTheme = matchMedia("(prefers-color-scheme: dark)");
+darkTheme.addEventListener("change", () => colours.clear());
+
+/** A colour of the theme, by its name in views.css. */
+export function colour(name) {
+  if (!colours.has(name)) {
+    colours.set(name, getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim());
+  }
+  return colours.get(name);
+}
+
+const CLASS_COLOURS = { irrelevant: "neutral", relevant: "blue", correct: "amber" };
+const OTHER_COLOURS = ["blue", "amber", "green", "pink", "vermilion"];
+
+/** The name of a relevance class's colour. A user's model may bring classes of its own. */
+export function classColour(label, classes) {
+  if (classes.every((name) => Object.hasOwn(CLASS_COLOURS, name))) return CLASS_COLOURS[label];
+  const others = classes.filter((name) => name !== "irrelevant");
+  return OTHER_COLOURS[others.indexOf(label) % OTHER_COLOURS.length] ?? "neutral";
+}
+
+export const font = (sizePx, weight = 400) => `${weight} ${sizePx}px ${colour("font")}`;
+
+/** `paint(context, width, height)` works in CSS pixels, and runs on the frame after `repaint()`. */
+export class Surface {
+  canvas = el("canvas");
+  #size = { width: 0, height: 0 };
+
+  constructor(paint) {
+    const paintNow = () => {
+      const { width, height } = this.#size;
+      if (!width || !height) return;
+      const context = this.canvas.getContext("2d");
+      const pixels = [width, height].map((length) => Math.round(length * devicePixelRatio));
+      if (this.canvas.width === pixels[0] && this.canvas.height === pixels[1]) context.reset();
+      else [this.canvas.width, this.canvas.height] = pixels;
+      context.scale(devicePixelRatio, devicePixelRatio);
+      paint(context, width, height);
+    };
+    this.repaint = oncePerFrame(paintNow);
+    darkTheme.addEventListener("change", this.repaint);
+    new ResizeObserver(([entry]) => {
+      this.#size = entry.contentRect;
+      paintNow();
+    }).observe(this.canvas);
+  }
+}
+
+/** The text, cut with an ellipsis to fit `width` in the context's font. */
+export function shortened(context, text, width) {
+  const full = context.measureText(text).width;
+  if (full <= width) return text;
+  const letters = [...text];
+  return `${letters.slice(0, Math.max(1, Math.floor((letters.length * width) / full) - 1)).join("")}…`;
+}
+
+export function circle(context, x, y, radius) {
+  context.beginPath();
+  context.arc(x, y, radius, 0, 2 * Math.PI);
+}

@@ -1,0 +1,144 @@
+// An SR matrix: a column for each sender, a row for each receiver.
+
+import { Surface, colour, font, shortened } from "./canvas.js";
+import { el, panel, setText } from "./dom.js";
+
+const RAMP = ["heat-0", "heat-1", "heat-2", "heat-3", "heat-4"];
+const TITLE_PX = 17;
+const LABEL_PX = 12;
+const MAX_LABEL_PX = 52;
+const SCALE_PX = 44;
+
+export class Heatmap {
+  #sr = null;
+  #grid = null;
+  #pointer = null;
+  #caption = "";
+  #readout = el("span", "readout");
+  #note = el("p", "empty");
+  #surface = new Surface((...args) => this.#paint(...args));
+
+  constructor(className, title) {
+    const { canvas } = this.#surface;
+    canvas.role = "img";
+    canvas.ariaLabel = `${title}: senders in columns, receivers in rows`;
+    const point = (position) => {
+      this.#pointer = position;
+      this.#showReadout();
+    };
+    canvas.addEventListener("pointermove", (event) => point([event.offsetX, event.offsetY]));
+    canvas.addEventListener("pointerleave", () => point(null));
+    this.element = panel(`heatmap ${className}`, title, [this.#readout], el("div", "stage", canvas, this.#note));
+  }
+
+  /** `sr` has `aois` and `matrix[receiver][sender]`. Without one, `note` says why. */
+  show(sr, caption, note) {
+    if (sr !== this.#sr) this.#surface.repaint();
+    [this.#sr, this.#caption] = [sr, caption];
+    setText(this.#note, sr?.aois.length ? "" : note);
+    this.#showReadout();
+  }
+
+  #showReadout() {
+    let text = this.#caption;
+    if (this.#pointer && this.#grid && this.#sr) {
+      const { aois, matrix } = this.#sr;
+      const { corner, cellPx } = this.#grid;
+      const [sender, receiver] = this.#pointer.map((px, axis) => Math.floor((px - corner[axis]) / cellPx));
+      const value = matrix[receiver]?.[sender];
+      if (value !== undefined) text = `${aois[sender]} → ${aois[receiver]}: ${value.toFixed(3)}`;
+    }
+    setText(this.#readout, text);
+  }
+
+  #paint(context, width, height) {
+    this.#grid = null;
+    if (!this.#sr?.aois.length) return;
+    const { aois, matrix } = this.#sr;
+    context.font = font(10.5);
+    const labelPx = Math.min(MAX_LABEL_PX, Math.max(...aois.map((name) => context.measureText(name).width)));
+    const leftPx = TITLE_PX + labelPx + 6;
+    const sideWith = (bottomPx) => Math.min(width - leftPx - SCALE_PX - 12, height - bottomPx - TITLE_PX - 14);
+    const upright = labelPx + 2 < sideWith(LABEL_PX) / aois.length;
+    const bottomPx = upright ? LABEL_PX : labelPx;
+    const side = Math.floor(sideWith(bottomPx));
+    if (side < 10) return;
+    const left = Math.round((width - side + leftPx - SCALE_PX) / 2);
+    const top = Math.round((height - side - bottomPx - TITLE_PX - 8) / 2);
+    const cellPx = side / aois.length;
+    this.#grid = { corner: [left, top], cellPx };
+
+    const largest = matrix.reduce((most, row) => Math.max(most, ...row), 0);
+    const scaleTop = Math.max(0.1, Math.ceil(largest * 10) / 10);
+    paintCells(context, matrix, scaleTop, left, top, side);
+    paintScale(context, scaleTop, left + side + 10, top, side);
+
+    const step = Math.ceil(LABEL_PX / cellPx);
+    for (let index = 0; index < aois.length; index += step) {
+      const [name, along] = [shortened(context, aois[index], labelPx), (index + 0.5) * cellPx];
+      write(context, name, left - 5, top + along, "right");
+      if (upright) write(context, name, left + along, top + side + 10, "center");
+      else write(context, name, left + along, top + side + 5, "right", true);
+    }
+    context.font = font(11, 600);
+    write(context, "Sender (from)", left + side / 2, top + side + bottomPx + 15, "center");
+    write(context, "Receiver (to)", left - leftPx + 6, top + side / 2, "center", true);
+    this.#showReadout();
+  }
+}
+
+function write(context, text, x, y, align, turned = false) {
+  context.save();
+  context.translate(x, y);
+  if (turned) context.rotate(-Math.PI / 2);
+  [context.fillStyle, context.textAlign, context.textBaseline] = [colour("muted"), align, "middle"];
+  context.fillText(text, 0, 0);
+  context.restore();
+}
+
+function rampBetween(context, ...ends) {
+  const gradient = context.createLinearGradient(...ends);
+  RAMP.forEach((name, index) => gradient.addColorStop(index / (RAMP.length - 1), colour(name)));
+  return gradient;
+}
+
+const scratch = (width, height) => new OffscreenCanvas(width, height).getContext("2d", { willReadFrequently: true });
+
+/** One pixel a cell, enlarged, so that 256 AOIs cost little more than ten. */
+function paintCells(context, matrix, scaleTop, left, top, side) {
+  const ramp = scratch(256, 1);
+  ramp.fillStyle = rampBetween(ramp, 0, 0, 256, 0);
+  ramp.fillRect(0, 0, 256, 1);
+  const shades = new Uint32Array(ramp.getImageData(0, 0, 256, 1).data.buffer);
+  // Where cells outnumber pixels, a pixel shows the largest of its cells, so that no transition vanishes.
+  const count = Math.min(matrix.length, Math.floor(side * devicePixelRatio));
+  const pixelOf = matrix.map((_, index) => Math.floor((index * count) / matrix.length));
+  const levels = new Uint8ClampedArray(count * count);
+  matrix.forEach((row, receiver) => {
+    for (let sender = 0; sender < row.length; sender++) {
+      const pixel = pixelOf[receiver] * count + pixelOf[sender];
+      levels[pixel] = Math.max(levels[pixel], (255 * row[sender]) / scaleTop);
+    }
+  });
+  const image = new ImageData(count, count);
+  const pixels = new Uint32Array(image.data.buffer);
+  levels.forEach((level, pixel) => (pixels[pixel] = shades[level]));
+  const cells = scratch(count, count);
+  cells.putImageData(image, 0, 0);
+  context.imageSmoothingEnabled = false;
+  context.drawImage(cells.canvas, left, top, side, side);
+  if (side / count < 7) return;
+  context.fillStyle = colour("panel");
+  for (let index = 1; index < count; index++) {
+    const along = Math.round((index * side) / count);
+    context.fillRect(left + along, top, 1, side);
+    context.fillRect(left, top + along, side, 1);
+  }
+}
+
+function paintScale(context, scaleTop, left, top, height) {
+  context.fillStyle = rampBetween(context, 0, top + height, 0, top);
+  context.fillRect(left, top, 7, height);
+  write(context, scaleTop.toFixed(1), left + 12, top + 5, "left");
+  write(context, "0", left + 12, top + height - 5, "left");
+}
