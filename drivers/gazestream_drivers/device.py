@@ -1,0 +1,87 @@
+"""What the publishing loop asks of a tracker."""
+
+import contextlib
+import logging
+import math
+import queue
+from dataclasses import dataclass, field
+from typing import Generic, Protocol, TypeVar
+
+from gazestream.errors import DeviceError
+from gazestream.lsl.outlets import DEVICE_TIME, Channel, eye_channels
+from gazestream.samples import Screen
+
+T = TypeVar("T")
+
+log = logging.getLogger("gazestream.driver")
+
+LOST_EYE = (math.nan, math.nan, math.nan)
+DEVICE_TIME_COLUMN = 6
+
+
+class Unavailable(DeviceError):
+    """The tracker is not there now, but may come."""
+
+
+@dataclass(frozen=True)
+class Format:
+    """What an outlet says about itself. A row is left x, y, pupil, right x, y, pupil, device time, extras.
+
+    `source` tells this tracker from others. A rate of 0 is unknown. A tracker that `pauses` is silent
+    between trials; one that has `messages` gets a marker outlet too.
+    """
+
+    source: str
+    rate_hz: float
+    screen: Screen
+    channels: tuple[Channel, ...]
+    pauses: bool = False
+    messages: bool = False
+
+
+@dataclass
+class Batch:
+    """What one read brought. Stamps are on the LSL clock; `gaps` counts the losses the tracker reported."""
+
+    rows: list[tuple[float, ...]] = field(default_factory=list)
+    stamps_s: list[float] = field(default_factory=list)
+    messages: list[tuple[str, float]] = field(default_factory=list)
+    gaps: int = 0
+
+
+class Device(Protocol):
+    """`connect` and `read` raise `Unavailable` to be closed and connected again."""
+
+    def connect(self) -> None: ...
+
+    def read(self) -> Batch:
+        """Return as soon as there is data, and within a fraction of a second if there is none."""
+
+    @property
+    def format(self) -> Format:
+        """The format of the batch last read."""
+
+    def close(self) -> None:
+        """Harmless when not connected."""
+
+
+class Inbox(Generic[T]):
+    """Carries items from an SDK's thread to the publishing loop, which wakes at once."""
+
+    def __init__(self) -> None:
+        self._queue: queue.SimpleQueue[T] = queue.SimpleQueue()
+        self.put = self._queue.put
+
+    def take(self) -> list[T]:
+        """All that is there, after a short wait for the first."""
+        items = []
+        with contextlib.suppress(queue.Empty):
+            items.append(self._queue.get(timeout=0.02))
+        return items + [self._queue.get() for _ in range(self._queue.qsize())]
+
+
+def tobii_format(source: str, rate_hz: float, screen: Screen) -> Format:
+    """Tobii trackers give fractions of the screen, which are pixels only if the user gave its size."""
+    eyes = eye_channels(2, "pixels" if screen.size_px else "normalized", "mm")
+    codes = [Channel(f"{eye}_code", "VendorCode", "code", eye) for eye in ("left", "right")]
+    return Format(source, rate_hz, screen, (*eyes, DEVICE_TIME, *codes))

@@ -1,0 +1,165 @@
+"""The publishing loop that all drivers share."""
+
+import socket
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import pylsl
+
+from gazestream.errors import DeviceError, InputError
+from gazestream.lsl.outlets import gaze_outlet, marker_outlet
+from gazestream_drivers.device import DEVICE_TIME_COLUMN, Batch, Device, Format, Unavailable, log
+
+_RETRY_S = 0.25
+_HOLD_S = 5.0
+_LINGER_S = 0.3
+_GAP_PERIODS = 1.75
+
+
+class _Outlet:
+    """LSL delivers only what is pushed after an inlet opens, so a new outlet waits a little for its first."""
+
+    def __init__(self, outlet: pylsl.StreamOutlet) -> None:
+        self._outlet = outlet
+        self._held: tuple[list[Any], list[float]] | None = ([], [])
+        self._hold_until_s = time.monotonic() + _HOLD_S
+
+    @property
+    def has_consumers(self) -> bool:
+        return bool(self._outlet.have_consumers())
+
+    def push(self, rows: Sequence[Any], stamps_s: list[float]) -> None:
+        if self._held is not None:
+            self._held[0].extend(rows)
+            self._held[1].extend(stamps_s)
+            if not self.has_consumers and time.monotonic() < self._hold_until_s:
+                return
+            (rows, stamps_s), self._held = self._held, None
+        if len(rows) == 1:
+            self._outlet.push_sample(rows[0], stamps_s[0])
+        elif rows:
+            self._outlet.push_chunk(rows, stamps_s)
+
+    def close(self) -> None:
+        """liblsl drops what it has not yet sent when an outlet goes."""
+        self.push([], [])
+        if self.has_consumers:
+            time.sleep(_LINGER_S)
+        del self._outlet
+
+
+class Publisher:
+    """A tracker's outlets. They outlive its connections, and reopen only if its format changes."""
+
+    def __init__(self, name: str, simulated: bool = False) -> None:
+        if not name.strip() or "'" in name:
+            raise InputError(f"LSL cannot search for a stream named {name!r}; give a name without quotes")
+        self.samples = self.gaps = 0
+        self._name = name
+        self._simulated = simulated
+        self._format: Format | None = None
+        self._gaze: _Outlet | None = None
+        self._messages: _Outlet | None = None
+        self._last_device_s = float("inf")
+
+    @property
+    def has_consumers(self) -> bool:
+        return self._gaze is not None and self._gaze.has_consumers
+
+    def push(self, format: Format, batch: Batch) -> None:
+        if format.messages:
+            self._push_messages(format, batch.messages)
+        # An outlet's rate is for ever, so one that is unknown is waited for while there are no samples.
+        if format is not self._format and (format.rate_hz or batch.rows):
+            self._adopt(format)
+        if self._gaze is not None:
+            self._gaze.push(batch.rows, batch.stamps_s)
+        self._count(format, batch)
+
+    def close(self) -> None:
+        for outlet in (self._gaze, self._messages):
+            if outlet is not None:
+                outlet.close()
+        self._gaze = self._messages = self._format = None
+        log.info("Published %d samples, with %d gaps.", self.samples, self.gaps)
+
+    def _source_id(self, format: Format) -> str:
+        """With this machine's name in it, as every lab's EyeLink has the same address."""
+        return f"gazestream/{socket.gethostname()}/{format.source}/{self._name}"
+
+    def _push_messages(self, format: Format, messages: list[tuple[str, float]]) -> None:
+        if self._messages is None:
+            source_id = f"{self._source_id(format)}/messages"
+            self._messages = _Outlet(marker_outlet(f"{self._name} messages", source_id))
+        self._messages.push([[text] for text, _ in messages], [stamp_s for _, stamp_s in messages])
+
+    def _adopt(self, format: Format) -> None:
+        previous, self._format = self._format, format
+        if format == previous:
+            return
+        if self._gaze is not None:
+            self._gaze.close()
+        facts = {"pauses": format.pauses, "simulated": self._simulated}
+        self._gaze = _Outlet(
+            gaze_outlet(
+                self._name,
+                self._source_id(format),
+                format.rate_hz,
+                format.channels,
+                format.screen,
+                {fact: "true" for fact, holds in facts.items() if holds},
+            )
+        )
+        if format.screen.size_px:
+            screen = "on a screen of {:g}x{:g} pixels".format(*format.screen.size_px)
+        else:
+            screen = "with no screen size, so give --screen-px here or to the service"
+        log.info("Publishing '%s' at %g Hz %s.", self._name, format.rate_hz, screen)
+
+    def _count(self, format: Format, batch: Batch) -> None:
+        """Holes in time are gaps, unless the tracker pauses: then only it can tell."""
+        self.samples += len(batch.rows)
+        if format.pauses:
+            self.gaps += batch.gaps
+            return
+        for row in batch.rows:
+            self.gaps += (row[DEVICE_TIME_COLUMN] - self._last_device_s) * format.rate_hz > _GAP_PERIODS
+            self._last_device_s = row[DEVICE_TIME_COLUMN]
+
+
+def publish(device: Device, publisher: Publisher, done: Callable[[], bool]) -> None:
+    """Publish until `done()`, reconnecting for as long as it takes.
+
+    A fault of the set-up ends the driver only before its first sample. After that a session is running,
+    and the operator may yet mend it.
+    """
+    said = ""
+    try:
+        while not done():
+            try:
+                device.connect()
+                said = ""
+                log.info("Connected.")
+                _pump(device, publisher, done)
+            except DeviceError as error:
+                if not isinstance(error, Unavailable) and not publisher.samples:
+                    raise
+                if str(error) != said:
+                    said = str(error)
+                    log.warning("Waiting: %s.", said)
+            finally:
+                device.close()
+            if not done():
+                time.sleep(_RETRY_S)
+    finally:
+        publisher.close()
+
+
+def _pump(device: Device, publisher: Publisher, done: Callable[[], bool]) -> None:
+    """Reads once more after `done()`, so that nothing stays in the tracker's queue."""
+    last = False
+    while not last:
+        last = done()
+        batch = device.read()
+        publisher.push(device.format, batch)

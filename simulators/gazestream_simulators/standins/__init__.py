@@ -1,0 +1,1 @@
+"""Stand-ins for the vendors' SDKs, which play a recording to the real drivers."""

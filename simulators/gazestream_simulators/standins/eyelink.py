@@ -1,0 +1,202 @@
+"""A stand-in for pylink: an EyeLink to which an experiment is connected, unless it is `free`.
+
+Public names are pylink's own, and a contract test holds them to it.
+"""
+
+import math
+from collections import deque
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from gazestream.samples import Screen
+from gazestream_simulators.standins.playback import Frame, Playback, StandIn, load
+
+_HALF_MS_FLAG = 0x0002
+_CLOSED, _PRIMARY, _BROADCAST = 0, 1, 2
+
+
+def create(file: Path, screen: Screen, faults: Mapping[str, str], free: bool) -> StandIn:
+    playback = load(file, screen, faults)
+    return StandIn(Pylink(playback, free), playback)
+
+
+class Pylink:
+    SAMPLE_TYPE = 200
+    MESSAGEEVENT = 24
+    LOSTDATAEVENT = 0x3F
+    MISSING_DATA = -32768
+    LINK_CONNECTED = 0x10
+    LINK_BROADCAST = 0x20
+    IN_IDLE_MODE = 1
+    IN_RECORD_MODE = 4
+
+    def __init__(self, playback: Playback, free: bool = False) -> None:
+        self._playback, self._free = playback, free
+
+    def EyeLinkListener(self) -> "EyeLinkListener":
+        return EyeLinkListener(self._playback, self._free)
+
+
+class SampleData:
+    def __init__(self, x: float, y: float, pupil: float) -> None:
+        lost = math.isnan(x)
+        self._gaze = (float(Pylink.MISSING_DATA),) * 2 if lost else (x, y)
+        self._pupil = 0.0 if math.isnan(pupil) else pupil
+
+    def getGaze(self) -> tuple[float, ...]:
+        return self._gaze
+
+    def getPupilSize(self) -> float:
+        return self._pupil
+
+
+class Sample:
+    """A recording of one eye plays as the right eye. Half milliseconds are flagged, as on the link."""
+
+    def __init__(self, frame: Frame, px_per_deg: float | None) -> None:
+        self._eyes = [None, *(SampleData(*eye) for eye in frame.eyes)][-2:]
+        self._px_per_deg = px_per_deg or float(Pylink.MISSING_DATA)
+        self._flags = _HALF_MS_FLAG if frame.device_us % 1000 == 500 else 0
+        self._t_ms = _link_ms(frame.device_us - (500 if self._flags else 0))
+
+    def getTime(self) -> float:
+        return self._t_ms
+
+    def getFlags(self) -> int:
+        return self._flags
+
+    def getLeftEye(self) -> SampleData | None:
+        return self._eyes[0]
+
+    def getRightEye(self) -> SampleData | None:
+        return self._eyes[1]
+
+    def getPPD(self) -> tuple[float, float]:
+        return self._px_per_deg, self._px_per_deg
+
+
+class MessageEvent:
+    def __init__(self, device_us: int, text: str) -> None:
+        self._t_ms, self._text = _link_ms(device_us) // 1, text
+
+    def getTime(self) -> float:
+        return self._t_ms
+
+    def getText(self) -> str:
+        return self._text
+
+
+class ILinkData:
+    def __init__(self, flags: int) -> None:
+        self._flags = flags
+
+    def getLinkFlags(self) -> int:
+        return self._flags
+
+
+class EyeLinkListener:
+    def __init__(self, playback: Playback, free: bool) -> None:
+        self._playback, self._free = playback, free
+        self._role, self._epoch = _CLOSED, 0
+        self._receiving = self._in_block = False
+        self._queue: deque[tuple[int, Any]] = deque()
+        self._item: Any = None
+        self._reply: str | None = None
+
+    def setAddress(self, address: str) -> int:
+        parts = address.split(".")
+        return 0 if len(parts) == 4 and all(map(str.isdigit, parts)) else -1
+
+    def requestTime(self) -> int:
+        return 0
+
+    def readTime(self) -> int:
+        return int(self._playback.device_s * 1e3) if self._playback.reachable else 0
+
+    def trackerTimeUsec(self) -> float:
+        return self._playback.device_s * 1e6
+
+    def getTrackerInfo(self) -> ILinkData:
+        return ILinkData(0 if self._free and not self.isConnected() else Pylink.LINK_CONNECTED)
+
+    def broadcastOpen(self) -> int:
+        if self._free or not self._playback.reachable:
+            return -201
+        self._role, self._epoch = _BROADCAST, self._playback.epoch
+        return 0
+
+    def open(self, address: str, busytest: int = 0) -> None:
+        if not self._playback.reachable or (busytest and not self._free):
+            raise RuntimeError(f"Could not connect to tracker at {address}")
+        self._role, self._epoch = _PRIMARY, self._playback.epoch
+
+    def isConnected(self) -> int:
+        return self._role if self._epoch == self._playback.epoch else _CLOSED
+
+    def close(self) -> int:
+        self._role, self._receiving = _CLOSED, False
+        return 0
+
+    def readRequest(self, name: str) -> int:
+        width_px, height_px = self._playback.size_px
+        screen = self._playback.screen
+        replies = {
+            "screen_pixel_coords": f"0.0,0.0,{width_px - 1},{height_px - 1}",
+            "sample_rate": str(self._playback.rate_hz),
+        }
+        if screen.size_mm and screen.distance_mm:
+            right, top = (side / 2 for side in screen.size_mm)
+            replies["screen_phys_coords"] = f"{-right},{top},{right},{-top}"
+            replies["screen_distance"] = str(screen.distance_mm)
+        self._reply = replies.get(name, "Unknown variable name")
+        return 0
+
+    def readReply(self) -> str | None:
+        return self._reply
+
+    def sendCommand(self, command: str) -> int:
+        if self.isConnected() != _PRIMARY:
+            raise RuntimeError(f"Could not send {command}")
+        return 0
+
+    def setOfflineMode(self) -> None:
+        self.stopRecording()
+
+    def startRecording(self, file_samples: int, file_events: int, link_samples: int, link_events: int) -> int:
+        self.sendCommand("start_recording")
+        return self.dataSwitch(link_samples)
+
+    def stopRecording(self) -> None:
+        self.sendCommand("set_idle_mode")
+        self._receiving = False
+
+    def dataSwitch(self, flags: int) -> int:
+        self._receiving = bool(flags)
+        self._playback.join()
+        return 0
+
+    def getCurrentMode(self) -> int:
+        return Pylink.IN_RECORD_MODE if self._receiving else Pylink.IN_IDLE_MODE
+
+    def getSampleRate(self) -> int:
+        return self._playback.rate_hz if self._in_block else Pylink.MISSING_DATA
+
+    def getNextData(self) -> int:
+        if not self._queue and self._receiving and self.isConnected() and (frame := self._playback.take()):
+            self._in_block = True
+            if frame.follows_loss:
+                self._queue.append((Pylink.LOSTDATAEVENT, None))
+            self._queue.extend(
+                (Pylink.MESSAGEEVENT, MessageEvent(frame.device_us, m)) for m in frame.messages
+            )
+            self._queue.append((Pylink.SAMPLE_TYPE, Sample(frame, self._playback.screen.px_per_deg)))
+        kind, self._item = self._queue.popleft() if self._queue else (0, None)
+        return kind
+
+    def getFloatData(self) -> Any:
+        return self._item
+
+
+def _link_ms(device_us: int) -> float:
+    return device_us % (2**32 * 1000) / 1e3

@@ -1,0 +1,187 @@
+"""A recording played as a tracker would deliver it: in real time, on its own clock, with faults."""
+
+import math
+import threading
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple
+
+import msgspec
+import numpy as np
+from msgspec import Meta, Struct
+from pylsl import local_clock
+
+from gazestream.errors import InputError
+from gazestream.log import TrialEnd, TrialStart
+from gazestream.recordings.recording import Recording
+from gazestream.samples import Samples, Screen
+
+_CLOCK_AHEAD_S = 1234.5
+_LONGEST_PAUSE_US = 1_000_000
+_STALL_EVERY_S = 2.0
+_OUTAGE_S = 0.5
+_LEAD_S = 0.002
+
+
+class Faults(Struct, frozen=True, forbid_unknown_fields=True):
+    """What goes wrong, by the share of samples lost, a stall every 2 s, and a fast or slow clock.
+
+    `disconnect_s` into the recording the link drops for half a second. The recording waits for the driver
+    to come back, so whatever is missing afterwards is the driver's fault.
+    """
+
+    loss: Annotated[float, Meta(ge=0, lt=1)] = 0
+    stall_ms: Annotated[float, Meta(ge=0, le=1500)] = 0
+    drift_ppm: Annotated[float, Meta(ge=-1000, le=1000)] = 0
+    disconnect_s: Annotated[float, Meta(gt=0)] = math.inf
+
+    def device_s(self, local_s: float) -> float:
+        """The tracker's clock depends on nothing else, so that another process can work out the truth."""
+        return local_s * (1 + self.drift_ppm / 1e6) + _CLOCK_AHEAD_S
+
+    def local_s(self, device_s: float) -> float:
+        return (device_s - _CLOCK_AHEAD_S) / (1 + self.drift_ppm / 1e6)
+
+
+class Frame(NamedTuple):
+    """`eyes` holds x, y and pupil of one eye or two; `messages` were sent since the frame before."""
+
+    device_us: int
+    eyes: list[list[float]]
+    follows_loss: bool
+    messages: list[str]
+
+
+class Playback:
+    """Hands out frames as they fall due, once `play()` was called and the driver has `join()`ed."""
+
+    def __init__(self, recording: Recording, faults: Faults) -> None:
+        self.faults = faults
+        self.screen = recording.screen
+        self.epoch = 0
+        """Counts the disconnections, which end the connections made before."""
+        runs, self._messages = _unpack(recording)
+        if sum(map(len, runs)) < 2:
+            raise InputError("the recording has no samples to play; a table of fixations will not do")
+        if self.screen.size_px is None:
+            raise InputError("the recording does not give its screen's size; add --screen-px")
+        self.size_px = self.screen.size_px
+        eyes = max(run.gaze.shape[1] for run in runs)
+        self._gaze = np.concatenate([np.broadcast_to(run.gaze, (len(run), eyes, 3)) for run in runs])
+        steps_us = np.diff(np.concatenate([run.t_us for run in runs]))
+        usual_us = max(int(np.median(steps_us)), 1)
+        self.rate_hz = round(1e6 / max(steps_us[abs(steps_us - usual_us) <= usual_us / 2].mean(), 1))
+        steps_us = np.where(steps_us > 0, np.minimum(steps_us, _LONGEST_PAUSE_US), usual_us)
+        self._t_us = np.concatenate([[0], np.cumsum(steps_us)])
+        self._lost = np.random.default_rng(0).random(len(self._t_us)) < faults.loss
+        self._cut = int(np.searchsorted(self._t_us, faults.disconnect_s * 1e6))
+        self._next = 0
+        self._start_us: int | None = None
+        self._playing = self._joined = False
+        self._back_at_s = self._over_at_s = 0.0
+        self._lock = threading.Lock()
+
+    @property
+    def device_s(self) -> float:
+        return self.faults.device_s(local_clock())
+
+    @property
+    def reachable(self) -> bool:
+        return bool(local_clock() >= self._back_at_s)
+
+    @property
+    def finished(self) -> bool:
+        """A while after the last frame, which a driver may still hold."""
+        return self._next == len(self._t_us) and local_clock() > self._over_at_s
+
+    def play(self) -> None:
+        self._playing = True
+
+    def join(self) -> None:
+        self._joined = True
+
+    def take(self) -> Frame | None:
+        """The next frame, if it is due."""
+        with self._lock:
+            while self._wait_s() <= 0:
+                index = self._next
+                if index == self._cut:
+                    self._disconnect()
+                    break
+                self._next += 1
+                self._over_at_s = local_clock() + 0.6
+                if not self._lost[index]:
+                    assert self._start_us is not None
+                    device_us = self._start_us + int(self._t_us[index])
+                    follows_loss = bool(index and self._lost[index - 1])
+                    return Frame(
+                        device_us, self._gaze[index].tolist(), follows_loss, self._messages.get(index, [])
+                    )
+        return None
+
+    def sleep(self) -> None:
+        """Until the next frame is due, or for a moment if that is far off."""
+        with self._lock:
+            wait_s = self._wait_s()
+        time.sleep(min(max(wait_s, 0), 0.01))
+
+    def _wait_s(self) -> float:
+        if not (self._playing and self._joined) or self._next == len(self._t_us):
+            return math.inf
+        t_us = int(self._t_us[self._next])
+        if self._start_us is None:
+            self._start_us = round((self.device_s + _LEAD_S - t_us / 1e6) * 1e3) * 1000
+        into_stall_s = (t_us / 1e6 + _STALL_EVERY_S / 2) % _STALL_EVERY_S
+        stall_s = max(self.faults.stall_ms / 1e3 - into_stall_s, 0)
+        return (self._start_us + t_us) / 1e6 + stall_s - self.device_s
+
+    def _disconnect(self) -> None:
+        self._cut, self._start_us, self._joined = -1, None, False
+        self._back_at_s = local_clock() + _OUTAGE_S
+        self.epoch += 1
+
+
+@dataclass
+class StandIn:
+    """What `driver --simulate` gets: `sdk` takes the place of the vendor's module or library."""
+
+    sdk: Any
+    playback: Playback
+
+    @property
+    def screen(self) -> Screen:
+        return self.playback.screen
+
+    @property
+    def finished(self) -> bool:
+        return self.playback.finished
+
+    def play(self) -> None:
+        self.playback.play()
+
+
+def load(file: Path, screen: Screen, faults: Mapping[str, str]) -> Playback:
+    from gazestream.recordings.files import ReadOptions, read_recording
+
+    try:
+        parsed = msgspec.convert(faults, Faults, strict=False)
+    except msgspec.ValidationError as error:
+        raise InputError(f"--faults takes {', '.join(Faults.__struct_fields__)}: {error}") from error
+    return Playback(read_recording(file, ReadOptions(screen=screen)), parsed)
+
+
+def _unpack(recording: Recording) -> tuple[list[Samples], dict[int, list[str]]]:
+    """The samples, and the trials as an experiment's messages, by the sample that they precede."""
+    runs: list[Samples] = []
+    messages: dict[int, list[str]] = {}
+    count = 0
+    for entry in recording.log:
+        if isinstance(entry, Samples):
+            runs.append(entry)
+            count += len(entry)
+        elif isinstance(entry, TrialStart | TrialEnd):
+            text = f"TRIALID {entry.trial}" if isinstance(entry, TrialStart) else "TRIAL_RESULT 0"
+            messages.setdefault(count, []).append(text)
+    return runs, messages

@@ -1,0 +1,151 @@
+"""A stand-in for tobii_research with one tracker. A contract test holds its public names to the real SDK.
+
+After a lost connection its gaze does not resume by itself, which is the worse of the two possible cases.
+"""
+
+import math
+import threading
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias
+
+from gazestream.samples import Screen
+from gazestream_simulators.standins.playback import Frame, Playback, StandIn, load
+
+Callback: TypeAlias = Callable[[dict[str, Any]], None]
+
+_SYSTEM_AHEAD_S = 77.0
+
+
+def create(file: Path, screen: Screen, faults: Mapping[str, str]) -> StandIn:
+    playback = load(file, screen, faults)
+    return StandIn(TobiiResearch(playback), playback)
+
+
+class EyeTrackerConnectionFailedError(Exception):
+    pass
+
+
+class EyeTrackerInvalidOperationError(Exception):
+    pass
+
+
+class DisplayArea(NamedTuple):
+    width: float
+    height: float
+
+
+class TobiiResearch:
+    EYETRACKER_GAZE_DATA = "eyetracker_gaze_data"
+    EYETRACKER_NOTIFICATION_CONNECTION_LOST = "eyetracker_notification_connection_lost"
+    EYETRACKER_NOTIFICATION_CONNECTION_RESTORED = "eyetracker_notification_connection_restored"
+
+    def __init__(self, playback: Playback) -> None:
+        self._playback = playback
+        self._tracker = EyeTracker(playback)
+
+    def find_all_eyetrackers(self) -> tuple["EyeTracker", ...]:
+        return (self._tracker,) if self._playback.reachable else ()
+
+    def EyeTracker(self, address: str) -> "EyeTracker":
+        if address != self._tracker.address or not self._playback.reachable:
+            raise EyeTrackerConnectionFailedError(address)
+        return self._tracker
+
+    def get_system_time_stamp(self) -> int:
+        return _system_us(self._playback, self._playback.device_s)
+
+
+class EyeTracker:
+    address = "tobii-prp://stand-in"
+    serial_number = "stand-in"
+
+    def __init__(self, playback: Playback) -> None:
+        self._playback = playback
+        self._callbacks: dict[str, list[Callback]] = {}
+        self._lock = threading.RLock()
+        self._thread: threading.Thread | None = None
+
+    def apply_licenses(self, license_key_ring: bytes) -> tuple[object, ...]:
+        return ()
+
+    def get_all_gaze_output_frequencies(self) -> tuple[float, ...]:
+        return (self.get_gaze_output_frequency(),)
+
+    def get_gaze_output_frequency(self) -> float:
+        self._check_link()
+        return float(self._playback.rate_hz)
+
+    def set_gaze_output_frequency(self, gaze_output_frequency: float) -> None:
+        if gaze_output_frequency != self.get_gaze_output_frequency():
+            raise ValueError(gaze_output_frequency)
+
+    def get_display_area(self) -> DisplayArea:
+        return DisplayArea(*self._playback.screen.size_mm or (0, 0))
+
+    def subscribe_to(self, subscription_type: str, callback: Callback, as_dictionary: bool = False) -> None:
+        self._check_link()
+        with self._lock:
+            callbacks = self._callbacks.setdefault(subscription_type, [])
+            if callback in callbacks:
+                raise EyeTrackerInvalidOperationError(subscription_type)
+            callbacks.append(callback)
+            if subscription_type == TobiiResearch.EYETRACKER_GAZE_DATA:
+                self._playback.join()
+            if self._thread is None:
+                self._thread = threading.Thread(target=self._run, daemon=True)
+                self._thread.start()
+
+    def unsubscribe_from(self, subscription_type: str, callback: Callback | None = None) -> None:
+        with self._lock:
+            subscribed = self._callbacks.get(subscription_type, [])
+            self._callbacks[subscription_type] = [
+                other for other in subscribed if callback not in (None, other)
+            ]
+
+    def _check_link(self) -> None:
+        if not self._playback.reachable:
+            raise EyeTrackerConnectionFailedError(self.address)
+
+    def _run(self) -> None:
+        playback, epoch = self._playback, 0
+        while True:
+            with self._lock:
+                if not any(self._callbacks.values()):
+                    self._thread = None
+                    return
+                while self._callbacks.get(TobiiResearch.EYETRACKER_GAZE_DATA) and (frame := playback.take()):
+                    self._send(TobiiResearch.EYETRACKER_GAZE_DATA, gaze_data(playback, frame))
+            if epoch != playback.epoch:
+                epoch = playback.epoch
+                self._send(TobiiResearch.EYETRACKER_NOTIFICATION_CONNECTION_LOST, {})
+                while not playback.reachable:
+                    time.sleep(0.01)
+                self._send(TobiiResearch.EYETRACKER_NOTIFICATION_CONNECTION_RESTORED, {})
+            playback.sleep()
+
+    def _send(self, subscription_type: str, data: dict[str, Any]) -> None:
+        with self._lock:
+            for callback in self._callbacks.get(subscription_type, ()):
+                callback(data)
+
+
+def gaze_data(playback: Playback, frame: Frame) -> dict[str, Any]:
+    """A recording of one eye plays as both."""
+    width_px, height_px = playback.size_px
+    data: dict[str, Any] = {
+        "device_time_stamp": frame.device_us,
+        "system_time_stamp": _system_us(playback, frame.device_us / 1e6),
+    }
+    for eye, (x, y, pupil) in (("left", frame.eyes[0]), ("right", frame.eyes[-1])):
+        data[f"{eye}_gaze_point_on_display_area"] = (x / width_px, y / height_px)
+        data[f"{eye}_gaze_point_validity"] = int(not math.isnan(x))
+        data[f"{eye}_pupil_diameter"] = pupil
+        data[f"{eye}_pupil_validity"] = int(not math.isnan(pupil))
+    return data
+
+
+def _system_us(playback: Playback, device_s: float) -> int:
+    """The SDK takes out the drift itself. Its clock need not be LSL's."""
+    return round((playback.faults.local_s(device_s) + _SYSTEM_AHEAD_S) * 1e6)
