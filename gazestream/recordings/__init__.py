@@ -1,0 +1,1 @@
+"""Readers that turn the files labs have into the pipeline's log."""

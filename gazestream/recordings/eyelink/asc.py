@@ -1,0 +1,123 @@
+"""Reads the text that SR Research's edf2asc writes."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from gazestream.errors import InputError
+from gazestream.recordings.eyelink.contents import LEFT, RIGHT, TOPICS, Contents
+from gazestream.recordings.eyelink.scanner import scan
+from gazestream.recordings.recording import Recording
+from gazestream.textfile import blocks
+
+_ROWS = 1 << 14
+_MAX_UNREAD_ROWS = 1000
+_NUMBER = rb"\d{1,12}(?:[.,]\d{1,3})?"
+_MESSAGE = re.compile(rb"MSG\s+(%b)\s+(.*)" % _NUMBER)
+_SAMPLE = re.compile(rb"%b((?:\t *(?:-?%b|\.)(?=\s|$)){3,})" % (_NUMBER, _NUMBER))
+_RESOLUTION = re.compile(rb"\sRES\s+(%b)\s+(%b)" % (_NUMBER, _NUMBER))
+
+
+def read_asc(path: Path) -> Recording:
+    reader = _Reader(path)
+    for block in blocks(path):
+        reader.read(block)
+    return reader.finish()
+
+
+def _number(text: bytes) -> float:
+    return float(text.replace(b",", b"."))
+
+
+class _Reader:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.contents = Contents(path)
+        self.line = 1
+        self.unread = 0
+        self.first_unread = ""
+        self.t_us = np.empty(_ROWS, np.int64)
+        self.values = np.empty(_ROWS * 6)
+        self.messages = np.empty((_ROWS // 8, 3), np.int64)
+
+    def read(self, block: bytes) -> None:
+        if not block.endswith(b"\n"):
+            # Only a further field shows that the last number needed is whole.
+            if block[:1].isdigit() and len(block.split()) <= 1 + self.contents.columns:
+                self.contents.notes.append(f"line {self.line}, the last, is cut off and was skipped")
+                return
+            block += b"\n"
+        text = np.frombuffer(block, np.uint8)
+        at = 0
+        while at < len(block):
+            columns = self.contents.columns
+            at, lines, samples, found = scan(text, at, columns, self.t_us, self.values, self.messages)
+            self.line += lines
+            for start, end, before in self.messages[:found].tolist():
+                if TOPICS.search(block, start, end) and (match := _MESSAGE.match(block, start, end)):
+                    self.contents.add_message(_number(match[1]), match[2], self.contents.count + before)
+            self.contents.add_samples(self.t_us[:samples], self.values[: samples * columns])
+            if at < len(block) and samples < _ROWS and found < len(self.messages):
+                end = block.index(b"\n", at) + 1
+                if self._take(block[at:end]):
+                    at = end
+                    self.line += 1
+
+    def _take(self, line: bytes) -> bool:
+        """Act on a line at which the scan stopped. False if it is to be scanned again."""
+        word, *fields = line.split()
+        eyes = tuple(eye for eye, name in ((LEFT, b"LEFT"), (RIGHT, b"RIGHT")) if name in fields)
+        if word == b"START" and eyes:
+            self.contents.begin(eyes)
+        elif word == b"SAMPLES" and eyes:
+            if fields[0] in (b"HREF", b"PUPIL"):
+                raise InputError(
+                    f"{self.path}, line {self.line}: the samples are {fields[0].decode()} data, not screen "
+                    "positions; convert the EDF file again with 'edf2asc -sg'"
+                )
+            self.contents.begin(eyes)
+        elif word == b"PRESCALER" and self.contents.columns and fields and re.fullmatch(_NUMBER, fields[0]):
+            self.contents.blocks[-1].prescaler = _number(fields[0]) or 1
+        elif word == b"END":
+            match = _RESOLUTION.search(line)
+            self.contents.end((_number(match[1]) + _number(match[2])) / 2 if match else None)
+        elif word[:1].isdigit():
+            sample = _SAMPLE.match(line)
+            if sample and not self.contents.columns:
+                self._begin_unannounced(len(sample[1].split()), fields)
+                return False
+            self._skip(line)
+        return True
+
+    def _begin_unannounced(self, numbers: int, fields: list[bytes]) -> None:
+        """'edf2asc -s' writes no START. The flags after the numbers are three for one eye and five for two."""
+        flags = fields[numbers] if numbers < len(fields) else b""
+        if len(flags) not in (3, 5) and numbers > 4:
+            raise InputError(
+                f"{self.path}, line {self.line}: no START line says which eyes these samples are of; "
+                "convert the EDF file again, with events"
+            )
+        self.contents.begin((LEFT, RIGHT) if len(flags) == 5 else (LEFT,))
+
+    def _skip(self, line: bytes) -> None:
+        self.unread += 1
+        shown = " ".join(line[:80].decode(errors="replace").split())
+        self.first_unread = self.first_unread or f"line {self.line}: {shown!r}"
+        if self.unread > _MAX_UNREAD_ROWS:
+            self._refuse_if_mostly_unread()
+
+    def _refuse_if_mostly_unread(self) -> None:
+        if self.unread > self.contents.count:
+            raise InputError(
+                f"{self.path}, {self.first_unread} is not a time followed by x, y and pupil for each eye that "
+                "a START line names, nor are most rows; convert the EDF file again with edf2asc's defaults"
+            )
+
+    def finish(self) -> Recording:
+        self._refuse_if_mostly_unread()
+        if self.unread:
+            self.contents.notes.append(
+                f"rows that are not samples were skipped: {self.unread}, the first at {self.first_unread}"
+            )
+        return self.contents.recording()

@@ -1,0 +1,41 @@
+"""Mends what trackers write in place of lost gaze and of half milliseconds."""
+
+import math
+
+import numpy as np
+
+from gazestream.jit import batch_kernel
+from gazestream.samples import PUPIL, Floats, Ints, X, Y
+
+_OFF_ANY_SCREEN_PX = 32767
+
+
+@batch_kernel
+def blank_sentinels(gaze: Floats) -> int:
+    """Turn (0, 0), (-1, -1), -32768, 1e8 and empty pupils into NaN, in place. Counts the positions changed."""
+    changed = 0
+    for row in range(gaze.shape[0]):
+        for eye in range(gaze.shape[1]):
+            x, y = gaze[row, eye, X], gaze[row, eye, Y]
+            sentinel = x == y and (x == 0 or x == -1)
+            if sentinel or not (abs(x) < _OFF_ANY_SCREEN_PX and abs(y) < _OFF_ANY_SCREEN_PX):
+                changed += not (math.isnan(x) or math.isnan(y))
+                gaze[row, eye, X] = gaze[row, eye, Y] = gaze[row, eye, PUPIL] = math.nan
+            elif not 0 < gaze[row, eye, PUPIL] < 1e7:
+                gaze[row, eye, PUPIL] = math.nan
+    return changed
+
+
+def restore_half_milliseconds(t_us: Ints) -> int:
+    """Above 1000 Hz, whole-millisecond stamps come in pairs. Moves each twin, in place, and counts them."""
+    twins = t_us[1:] == t_us[:-1]
+    count = np.count_nonzero(twins)
+    if count <= len(twins) // 20 or (t_us % 1000).any():
+        return 0
+    steps_us = np.diff(t_us[:10_000])
+    if np.count_nonzero(steps_us > 1000) > np.count_nonzero(steps_us == 1000):
+        return 0
+    t_us[1:][twins] += 500
+    if len(twins) > 3 and twins[:4].tolist() == [False, True, False, True]:
+        t_us[0] += 500
+    return int(count)

@@ -1,0 +1,1 @@
+"""Tables of samples or fixations. A vendor's format is a row of `formats.FORMATS`, not a parser."""

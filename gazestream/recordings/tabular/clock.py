@@ -1,0 +1,92 @@
+"""Turns a table's times into microseconds, and checks that they can be a tracker's."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from gazestream.errors import InputError
+from gazestream.recordings.repairs import restore_half_milliseconds
+from gazestream.recordings.tabular.columns import Columns
+from gazestream.recordings.tabular.plan import Plan, us_per_unit
+from gazestream.samples import Floats, Ints
+
+# Less than a factor of 1000 apart, so that only one unit of time can fit.
+MIN_RATE_HZ, MAX_RATE_HZ = 5, 4500
+_MIN_FIXATION_US, _MAX_FIXATION_US = 5_000, 30_000_000
+_MAX_US = 2**62
+_STEPS_JUDGED = 200_000
+_FEW_ROWS = 4
+
+
+def sample_times(plan: Plan, columns: Columns) -> Ints:
+    (meaning,), (times,) = plan.times, columns.times
+    what = f"{plan.header.path}: column {plan.columns[meaning]!r}"
+    steps = np.diff(times[:_STEPS_JUDGED])
+    steps = np.delete(steps, [row - 1 for row, _ in columns.runs if 0 < row <= len(steps)])
+    step = float(np.median(steps[steps > 0])) if (steps > 0).any() else None
+    scale = us_per_unit(meaning) or (1 if step and step > 1e3 / MIN_RATE_HZ else 1000)
+    t_us = _microseconds(times, scale, plan, columns)
+    if scale > 1 and columns.tracker_us is not None:
+        _refine(t_us, columns.tracker_us)
+    if twins := restore_half_milliseconds(t_us):
+        columns.notes.append(f"samples that shared a millisecond were moved on by half of one: {twins}")
+    if len(steps) < _FEW_ROWS:
+        return t_us
+    if np.mean(steps < 0) > 0.25:
+        raise InputError(f"{what} often runs backwards; sort the rows by trial and time")
+    if step is None or np.mean(np.diff(t_us[:_STEPS_JUDGED]) == 0) > 0.3:
+        raise InputError(
+            f"{what} often repeats a time; give one row per sample, with times that are not rounded"
+        )
+    if not MIN_RATE_HZ <= (rate_hz := 1e6 / (step * scale)) <= MAX_RATE_HZ:
+        raise InputError(
+            f"{what}, read as {meaning}, implies {rate_hz:.6g} Hz, outside {MIN_RATE_HZ} to {MAX_RATE_HZ} Hz; "
+            "name its unit with --columns and t_s, t_ms or t_us"
+        )
+    return t_us
+
+
+def fixation_times(plan: Plan, columns: Columns) -> tuple[Ints, Ints]:
+    start_us, end_us = (
+        _microseconds(times, us_per_unit(meaning) or 1, plan, columns)
+        for meaning, times in zip(plan.times, columns.times, strict=True)
+    )
+    if plan.times[1].startswith("duration"):
+        end_us += start_us
+    if (backwards := end_us < start_us).any():
+        line = columns.lines[backwards.argmax()]
+        raise InputError(f"{plan.header.path}, line {line}: the fixation ends before it starts")
+    typical_us = float(np.median(end_us - start_us))
+    if typical_us and not _MIN_FIXATION_US <= typical_us <= _MAX_FIXATION_US:
+        raise InputError(
+            f"{plan.header.path}: read as {' and '.join(plan.times)}, a typical fixation lasts "
+            f"{typical_us / 1e6:g} s; name the columns' unit with --columns, as start_s or start_ms"
+        )
+    return start_us, end_us
+
+
+def _microseconds(times: Floats, scale: int, plan: Plan, columns: Columns) -> Ints:
+    limit = _MAX_US / 2 / scale
+    if times.max() > limit or times.min() < -limit:
+        row = np.abs(times).argmax()
+        raise InputError(
+            f"{plan.header.path}, line {columns.lines[row]}: the time {times[row]:g} is too large"
+        )
+    times *= scale
+    return np.rint(times, out=times).astype(np.int64)
+
+
+def _refine(t_us: Ints, tracker_us: Floats) -> None:
+    """Take intervals from the tracker's fine clock, in place, and stay on the recording's rounded one."""
+    if not (np.abs(tracker_us) < _MAX_US).all():
+        return
+    offsets_us = t_us - tracker_us
+    jumps = np.flatnonzero(np.abs(np.diff(offsets_us)) > 2000) + 1
+    for first, stop in pairwise([0, *jumps.tolist(), len(t_us)]):
+        # The clocks drift apart, so their offset is followed from one thousand samples to the next.
+        rows = np.arange(first, stop)
+        groups = np.array_split(rows, -(-len(rows) // 1000))
+        offset_us = np.interp(
+            rows, [group.mean() for group in groups], [offsets_us[g].mean() for g in groups]
+        )
+        t_us[first:stop] = np.rint(tracker_us[first:stop] + offset_us)

@@ -1,0 +1,143 @@
+"""The table formats, each as a map from what a column means to the names it goes by.
+
+A user's column map is one more such map. The meanings are listed in docs/files.md.
+"""
+
+import re
+from dataclasses import dataclass, field
+
+US_PER_UNIT = {"ms": 1_000, "s": 1_000_000, "us": 1}
+EYES = ("", "left_", "right_")
+LABELS = ("trial", "participant", "item")
+
+_PER_EYE = ("x_px", "y_px", "x_norm", "y_norm", "pupil", "validity", "valid")
+MEANINGS = (
+    *(f"{time}_{unit}" for time in ("t", "start", "end", "duration") for unit in US_PER_UNIT),
+    *(eye + meaning for eye in EYES for meaning in _PER_EYE),
+    *LABELS,
+)
+"""What a user may map. Vendors' formats also have these:
+
+t               time in milliseconds or microseconds, with nothing to say which
+tracker_us      a finer clock than the recording's, with another zero
+sensor          what a row comes from
+width, height   the screen's size, or both as `resolution`
+"""
+
+
+@dataclass(frozen=True)
+class Format:
+    """`columns` gives each meaning's names, the best first. `signature` lists meanings that must be found.
+
+    In a format with `event_rows`, a row without a validity is no sample. A file without a header has the
+    `bare_names` if its name, a line feed and its first line match `bare_pattern`.
+    """
+
+    name: str
+    columns: dict[str, tuple[str, ...]]
+    signature: tuple[str, ...] = ()
+    event_rows: bool = False
+    not_trials: tuple[str, ...] = ()
+    bare_names: tuple[str, ...] = ()
+    bare_pattern: re.Pattern[str] | None = field(default=None, repr=False)
+
+
+def _both_eyes(**names: tuple[str, ...]) -> dict[str, tuple[str, ...]]:
+    """In the names, {eye} is Left or Right, and {e} its first letter."""
+    return {
+        f"{eye.lower()}_{meaning}": tuple(name.format(eye=eye, e=eye[0]) for name in choices)
+        for eye in ("Left", "Right")
+        for meaning, choices in names.items()
+    }
+
+
+def _pixels(name: str) -> tuple[str, ...]:
+    return f"{name} [DACS px]", f"{name} [px]", f"{name} (ADCSpx)", name
+
+
+_CLEARVIEW_EYE = ("GazepointX", "GazepointY", "CamX", "CamY", "Distance", "Pupil", "Validity")
+
+PLAIN = Format("plain table", {meaning: (meaning,) for meaning in MEANINGS})
+
+FORMATS = (
+    PLAIN,
+    Format(
+        "Tobii Pro Lab or Studio 3",
+        {
+            "t_us": ("Recording timestamp [us]",),
+            "t_ms": ("Recording timestamp [ms]",),
+            "t": (
+                "Recording timestamp",
+                "Computer timestamp [ms]",
+                "Computer timestamp [us]",
+                "Computer timestamp",
+            ),
+            "tracker_us": ("Eyetracker timestamp [us]", "Eyetracker timestamp"),
+            **_both_eyes(
+                x_px=_pixels("Gaze point {eye} X"),
+                y_px=_pixels("Gaze point {eye} Y"),
+                pupil=("Pupil diameter {eye} [mm]", "Pupil diameter {eye}", "Pupil {eye}"),
+                validity=("Validity {eye}",),
+            ),
+            "x_px": _pixels("Gaze point X"),
+            "y_px": _pixels("Gaze point Y"),
+            "sensor": ("Sensor",),
+            "trial": ("Presented Stimulus name", "MediaName"),
+            "item": ("Presented Stimulus name", "MediaName"),
+            "participant": ("Participant name",),
+            "width": ("Recording resolution width [px]", "Recording resolution width"),
+            "height": ("Recording resolution height [px]", "Recording resolution height"),
+            "resolution": ("RecordingResolution",),
+        },
+        event_rows=True,
+        not_trials=("Eyetracker Calibration",),
+    ),
+    Format(
+        "ClearView GZD or Tobii Studio 1 and 2",
+        {
+            "t_us": ("MicroSecondTimestamp",),
+            "t_ms": ("Timestamp",),
+            **_both_eyes(
+                x_px=("GazePointX{eye}", "GazepointX ({e})"),
+                y_px=("GazePointY{eye}", "GazepointY ({e})"),
+                pupil=("Pupil{eye}", "Pupil ({e})"),
+                validity=("Validity{eye}", "Validity ({e})"),
+            ),
+            "trial": ("StimuliName",),
+            "item": ("StimuliName",),
+        },
+        signature=("left_validity",),
+        event_rows=True,
+        not_trials=("No Media", "ScreenRec"),
+        bare_names=("Timestamp", "Number", *(f"{name} ({e})" for e in "LR" for name in _CLEARVIEW_EYE)),
+        bare_pattern=re.compile(r".*\n\d+\t\d+(?:(?:\t-?[\d.,]+){6}\t[0-4]){2}\s*"),
+    ),
+    Format(
+        "ClearView FXD or Tobii Studio fixations",
+        {
+            "start_ms": ("Timestamp",),
+            "duration_ms": ("Duration", "FixationDuration"),
+            "x_px": ("GazepointX", "MappedFixationPointX"),
+            "y_px": ("GazepointY", "MappedFixationPointY"),
+            "number": ("Fix number", "FixationIndex"),
+        },
+        signature=("number",),
+        bare_names=("Fix number", "Timestamp", "Duration", "GazepointX", "GazepointY"),
+        bare_pattern=re.compile(r"(?i).*FXD.*\n\d+(?:\t-?\d+){4}\s*"),
+    ),
+    Format(
+        "E-Prime gazedata",
+        {
+            "t_ms": ("TETTime", "RTTime"),
+            **_both_eyes(
+                x_norm=("XGazePos{eye}Eye", "GazePointPositionDisplayX{eye}Eye"),
+                y_norm=("YGazePos{eye}Eye", "GazePointPositionDisplayY{eye}Eye"),
+                pupil=("DiameterPupil{eye}Eye", "PupilDiameter{eye}Eye"),
+                validity=("Validity{eye}Eye",),
+                valid=("GazePointValidity{eye}Eye",),
+            ),
+            "trial": ("TrialId",),
+            "participant": ("Subject",),
+        },
+    ),
+)

@@ -1,0 +1,120 @@
+"""Decides which format a table has, and which of its columns to read."""
+
+import re
+from dataclasses import dataclass, field, replace
+
+from gazestream.errors import InputError
+from gazestream.recordings.tabular.formats import EYES, FORMATS, LABELS, MEANINGS, PLAIN, US_PER_UNIT, Format
+from gazestream.samples import Screen
+from gazestream.tables.header import Header, Top
+
+_SIZE = re.compile(r"(\d{2,5})\s*x\s*(\d{2,5})")
+_RESOLUTION_LINE = re.compile(r"(?:Screen|Recording) resolution\s*:(.*)", re.I)
+_PARTICIPANT_LINE = re.compile(r"(?:Subject|Participant)\s*:[\s,;]*([^\t,;]*)", re.I)
+_EXTRAS = (*LABELS, "sensor", "tracker_us", "width", "height", "resolution")
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`columns` maps each meaning that will be read to the file's name for it.
+
+    `times` holds the meaning of a sample's time, or of a fixation's start and of its end or duration.
+    `eyes` holds the prefixes of the eyes' meanings, and `unit` is px or norm.
+    """
+
+    header: Header
+    format: Format
+    columns: dict[str, str]
+    times: tuple[str, ...]
+    eyes: tuple[str, ...]
+    unit: str
+    screen: Screen = field(default_factory=Screen)
+    participant: str | None = None
+    y_up: bool = False
+
+
+def make_plan(top: Top, user_map: dict[str, str]) -> Plan:
+    if unknown := [meaning for meaning in user_map if meaning not in MEANINGS]:
+        raise InputError(
+            f"--columns has no key {unknown[0]!r}; the keys are {', '.join(m for m in MEANINGS if not _sided(m))}, "
+            "and those of gaze, pupil and validity with left_ or right_ before them"
+        )
+    for format in FORMATS:
+        if format.bare_pattern and format.bare_pattern.fullmatch(f"{top.path.name}\n{top.lines[0]}"):
+            bare = Header(top.path, list(format.bare_names), "\t", 0)
+            if plan := match(bare, format, user_map):
+                return plan
+    for header in [top.find(list(user_map.values()))] if user_map else top.headers():
+        for format in FORMATS:
+            if plan := match(header, format, user_map):
+                return _with_preamble(plan, top.lines[: header.line - 1])
+    raise InputError(_no_format(top, user_map))
+
+
+def match(header: Header, format: Format, user_map: dict[str, str]) -> Plan | None:
+    """The plan for this header in this format, if it has times and positions. The user's choices come first."""
+    own = {
+        meaning: name
+        for meaning, names in format.columns.items()
+        for name in reversed(names)
+        if name in header
+    }
+    if not all(meaning in own for meaning in format.signature):
+        return None
+    overruled = {_group(meaning) for meaning in user_map}
+    found = {meaning: name for meaning, name in own.items() if _group(meaning) not in overruled} | user_map
+
+    def first(*times: str) -> str | None:
+        return next((m for time in times for m in found if m.partition("_")[0] == time), None)
+
+    t, start, end = first("t"), first("start"), first("end", "duration")
+    as_fixations = start and end and not (t and ("start" not in overruled))
+    times = (start, end) if as_fixations and start and end else (t,) if t else ()
+    for unit in ("px", "norm"):
+        seen = tuple(eye for eye in EYES if f"{eye}x_{unit}" in found and f"{eye}y_{unit}" in found)
+        # A table's own x and y are what its author meant; a vendor's are a mean that jumps when an eye is lost.
+        merged = "" in seen and (format is PLAIN or as_fixations or len(seen) < 3)
+        eyes = ("",) if merged else tuple(filter(None, seen))
+        if times and eyes:
+            per_eye = (f"x_{unit}", f"y_{unit}", "pupil", "validity", "valid")
+            wanted = (*times, *(eye + meaning for eye in eyes for meaning in per_eye), *_EXTRAS)
+            return Plan(header, format, {m: found[m] for m in wanted if m in found}, times, eyes, unit)
+    return None
+
+
+def us_per_unit(meaning: str) -> int | None:
+    return US_PER_UNIT.get(meaning.partition("_")[2])
+
+
+def size_px(text: str) -> tuple[float, float] | None:
+    """From `1280 x 1024`."""
+    size = _SIZE.search(text)
+    return (float(size[1]), float(size[2])) if size and int(size[1]) and int(size[2]) else None
+
+
+def _sided(meaning: str) -> bool:
+    return meaning.startswith(EYES[1:])
+
+
+def _group(meaning: str) -> str:
+    """Meanings of one group stand in for each other, so mapping one sets the others aside."""
+    word = meaning.split("_")[_sided(meaning)]
+    return {"duration": "end", "valid": "validity"}.get(word, word)
+
+
+def _with_preamble(plan: Plan, lines: list[str]) -> Plan:
+    for line in lines:
+        if resolution := _RESOLUTION_LINE.match(line):
+            plan = replace(plan, screen=Screen(size_px(resolution[1])))
+        elif (participant := _PARTICIPANT_LINE.match(line)) and plan.format is not PLAIN:
+            plan = replace(plan, participant=participant[1].strip() or None)
+    return plan
+
+
+def _no_format(top: Top, user_map: dict[str, str]) -> str:
+    header = top.likeliest([*user_map.values(), *MEANINGS])
+    return (
+        f"{top.path} is not a gaze recording that gazestream knows: {header.listing()}. "
+        "A table of samples needs t_ms or t_s, x_px and y_px; one of fixations needs start_ms, end_ms, x_px "
+        "and y_px. Give the file's own names as --columns t_ms=Time,x_px=GazeX,y_px=GazeY"
+    )

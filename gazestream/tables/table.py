@@ -1,0 +1,79 @@
+"""Rows of a table, as text or numbers, with errors that name the file, line and value."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from gazestream.errors import InputError
+from gazestream.samples import Floats
+from gazestream.tables.header import COMMA_DECIMAL, Header
+from gazestream.tables.writing import FORMULA_START
+
+LINE = "line"
+_NO_VALUE = r"(?i)^(|\.|-|#?n/?a|nan|null|none|-?1[.,]#(inf|ind|qnan)0*)$"
+
+
+@dataclass(frozen=True)
+class Table:
+    """`frame` holds each row's LINE, and its cells as text in columns named by their place."""
+
+    header: Header
+    frame: pl.DataFrame
+    decimal_comma: bool
+
+    def __len__(self) -> int:
+        return self.frame.height
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.header
+
+    @property
+    def columns(self) -> list[str]:
+        return [name for name in self.header.names if name]
+
+    def where(self, row: int) -> str:
+        """The file and line of a row, to begin a message with."""
+        return f"{self.header.path}, line {self.frame[LINE][int(row)]}"
+
+    def only(self, rows: NDArray[np.bool_]) -> "Table":
+        return self if rows.all() else replace(self, frame=self.frame.filter(rows))
+
+    def cells(self, name: str) -> pl.Series:
+        """A column as it stands in the file."""
+        return self.frame[str(self.header.place(name))]
+
+    def text(self, name: str) -> list[str | None]:
+        """A column without surrounding spaces; an empty cell is None."""
+        cells = self.cells(name).str.strip_chars().str.replace(f"^'({FORMULA_START})", "$1")
+        self._refuse(name, cells.str.contains("\ufffd"), "is not UTF-8; save the file as 'CSV UTF-8'")
+        return [cell or None for cell in cells.to_list()]
+
+    def numbers(self, name: str) -> Floats:
+        """A column of finite numbers; an empty cell, `NA` or the like is NaN."""
+        values = self.readings(name)
+        self._refuse(name, pl.Series(np.isinf(values)), "is not a finite number")
+        return values
+
+    def readings(self, name: str) -> Floats:
+        """As `numbers`, but with the infinities that trackers write."""
+        cells = self.cells(name)
+        if not self.decimal_comma:
+            values = cells.cast(pl.Float64, strict=False)
+            unread = cells.filter(values.is_null()).drop_nulls()
+            if unread.str.contains(_NO_VALUE).all():
+                return values.to_numpy(writable=True)
+        cells = cells.str.strip_chars()
+        remedy = "write plain numbers, without units or thousands separators"
+        if self.decimal_comma or cells.str.contains(COMMA_DECIMAL).any():
+            self._refuse(name, cells.str.contains(r"\.\d"), f"has a point among decimal commas; {remedy}")
+            cells = cells.str.replace(",", ".", literal=True)
+        values = cells.cast(pl.Float64, strict=False)
+        self._refuse(name, values.is_null() & ~cells.str.contains(_NO_VALUE), f"is not a number; {remedy}")
+        return values.to_numpy(writable=True)
+
+    def _refuse(self, name: str, wrong: pl.Series, why: str) -> None:
+        if wrong.any():
+            row = wrong.arg_true()[0]
+            raise InputError(f"{self.where(row)}: {self.cells(name)[row][:60]!r} in column {name!r} {why}")
