@@ -35,7 +35,7 @@ def stem(path: Path) -> str:
     return short if short.strip(".") else name
 
 
-def read_recording(path: Path, options: ReadOptions = ReadOptions()) -> Recording:  # noqa: B008
+def read_recording(path: Path, options: ReadOptions = ReadOptions()) -> Recording:
     layouts = None if options.layout is None else read_layouts(Path(options.layout))
     recording = _read(Path(path), options, one_layout=isinstance(layouts, Layout))
     recording.screen = recording.screen.overridden_by(options.screen)

@@ -12,7 +12,7 @@ _OFF_ANY_SCREEN_PX = 32767
 
 @batch_kernel
 def blank_sentinels(gaze: Floats) -> int:
-    """Turn (0, 0), (-1, -1), -32768, 1e8 and empty pupils into NaN, in place. Counts the positions changed."""
+    """Turn (0, 0), (-1, -1), -32768, 1e8 and empty pupils into NaN, in place, and count those positions."""
     changed = 0
     for row in range(gaze.shape[0]):
         for eye in range(gaze.shape[1]):

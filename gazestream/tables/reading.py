@@ -106,7 +106,7 @@ def _parse(block: bytes, header: Header, places: list[int], line: int) -> pl.Dat
     extra = frame[str(beyond)]
     if extra.null_count() < len(extra) and (long := extra.str.strip_chars() != "").any():
         raise InputError(
-            f"{header.path}, line {frame[LINE][long.arg_true()[0]]} has more cells than the header's {beyond}; "
+            f"{header.path}, line {frame[LINE][long.arg_true()[0]]} has more cells than the header; "
             f"put quotes around cells that hold {header.separator!r}"
         )
     return frame.drop(str(beyond))

@@ -91,7 +91,7 @@ class _Reader:
         return True
 
     def _begin_unannounced(self, numbers: int, fields: list[bytes]) -> None:
-        """'edf2asc -s' writes no START. The flags after the numbers are three for one eye and five for two."""
+        """'edf2asc -s' writes no START. A row has three flags for one eye and five for two."""
         flags = fields[numbers] if numbers < len(fields) else b""
         if len(flags) not in (3, 5) and numbers > 4:
             raise InputError(
@@ -110,8 +110,8 @@ class _Reader:
     def _refuse_if_mostly_unread(self) -> None:
         if self.unread > self.contents.count:
             raise InputError(
-                f"{self.path}, {self.first_unread} is not a time followed by x, y and pupil for each eye that "
-                "a START line names, nor are most rows; convert the EDF file again with edf2asc's defaults"
+                f"{self.path}, {self.first_unread} is not a time with x, y and pupil for each eye that "
+                "START names, nor are most rows; convert the EDF file again with edf2asc's defaults"
             )
 
     def finish(self) -> Recording:

@@ -2,7 +2,7 @@
 
 import re
 import statistics
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from gazestream.errors import InputError
 from gazestream.log import Break
-from gazestream.recordings.assembly import assemble
+from gazestream.recordings.assembly import Span, assemble
 from gazestream.recordings.eyelink.trials import Message, find_trials
 from gazestream.recordings.recording import Recording
 from gazestream.recordings.repairs import blank_sentinels, restore_half_milliseconds
@@ -119,15 +119,16 @@ class Contents:
         screen = Screen(sizes[0], measured_px_per_deg=statistics.median(scales) if scales else None)
 
         restarts = (np.flatnonzero(samples.t_us[1:] < samples.t_us[:-1]) + 1).tolist()
-        breaks = {stop: Break() for _, stop in extents} | dict.fromkeys(restarts, Break(new_clock=True))
         firsts = [block.first for block, _ in extents]
         spans = find_trials(self._messages, samples.t_us, firsts, restarts, self.path, self.notes)
+        breaks = {stop: Break() for _, stop in extents}
+        breaks |= dict.fromkeys([*restarts, *_pauses_within(spans, firsts)], Break(new_clock=True))
         log = assemble(self.count, lambda first, stop: [samples[first:stop]], spans, breaks)
         return Recording(log, screen, self.notes)
 
     def _gaze(self, extents: list[tuple[Block, int]]) -> Floats:
         """One eye, whichever it is, unless some block has both."""
-        values = np.frombuffer(self._values).reshape(-1, 3)
+        values: Floats = np.frombuffer(self._values).reshape(-1, 3)
         if len({len(block.eyes) for block, _ in extents}) == 1:
             return values.reshape(self.count, -1, 3)
         gaze = np.full((self.count, 2, 3), np.nan)
@@ -150,3 +151,10 @@ class Contents:
             if near or far < near:
                 samples.gaze[:, :, axis] = (samples.gaze[:, :, axis] - near) * np.sign(far - near)
         return frame.size_px
+
+
+def _pauses_within(spans: list[Span], firsts: list[int]) -> list[int]:
+    """Where recording resumed within a trial, or in a file that may become one. That gap is not lost gaze."""
+    if not spans:
+        return firsts[1:]
+    return [row for s in spans for row in firsts[bisect_right(firsts, s.first) : bisect_left(firsts, s.stop)]]

@@ -87,6 +87,7 @@ class InterestAreas:
 
 
 def _area(line: str) -> Area | None:
+    corners: tuple[tuple[float, float], ...]
     if box := _BOX.match(line):
         shape, number, x0, y0, x1, y1, label = box.groups("")
         corners = ((float(x0), float(y0)), (float(x1), float(y1)))

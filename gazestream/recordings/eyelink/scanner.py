@@ -43,13 +43,13 @@ def scan(
                     at += _ONE
                 begin, digits, decimals = at, 0, 0
                 while _ZERO <= text[at] <= _NINE:
-                    digits = digits * 10 + (np.int64(text[at]) - _ZERO)
+                    digits = digits * 10 + (int(text[at]) - _ZERO)
                     at += _ONE
                 length = np.int64(at - begin)
                 if text[at] == _POINT or text[at] == _COMMA:
                     at += _ONE
                     while _ZERO <= text[at] <= _NINE:
-                        digits = digits * 10 + (np.int64(text[at]) - _ZERO)
+                        digits = digits * 10 + (int(text[at]) - _ZERO)
                         decimals += 1
                         at += _ONE
                 elif length == 0 and text[at] | _LOWER_CASE == _N | _LOWER_CASE:
@@ -59,7 +59,7 @@ def scan(
                     ):
                         at += _ONE
                 if at == begin or text[at] > _SPACE or length + decimals > _MAX_DIGITS:
-                    return np.int64(line), lines, samples, found
+                    return int(np.int64(line)), lines, samples, found
                 value = digits / _TENS[decimals] if length + decimals else math.nan
                 if column < 0:
                     t_us[samples] = np.int64(value * 1000 + 0.5)
@@ -70,7 +70,7 @@ def scan(
             second = text[at + _ONE]
             # START, SAMPLES, END and PRESCALER, but not the far more common SFIX, EFIX, SSACC and ESACC.
             if (
-                (first == _S and (second == _T or second == _A))
+                (first == _S and second in (_T, _A))
                 or (first == _E and second == _N)
                 or (first == _P and second == _R)
             ):
@@ -82,4 +82,4 @@ def scan(
             found += 1
         at += _ONE
         lines += 1
-    return np.int64(at), lines, samples, found
+    return int(np.int64(at)), lines, samples, found

@@ -90,7 +90,7 @@ def _screen(shown: _Presentation) -> Screen:
 
 
 def _metadata(path: Path, suffix: str) -> dict[str, Any]:
-    """By BIDS inheritance: a JSON file applies if its name's entities are all in ours, and the nearest wins."""
+    """By BIDS inheritance: a file applies if its name's entities are all in ours, and the nearest wins."""
     ours = set(path.name.split("_")[:-1])
     folders = []
     for folder in path.absolute().parents[:_LEVELS]:

@@ -35,9 +35,7 @@ def sample_times(plan: Plan, columns: Columns) -> Ints:
     if np.mean(steps < 0) > 0.25:
         raise InputError(f"{what} often runs backwards; sort the rows by trial and time")
     if step is None or np.mean(np.diff(t_us[:_STEPS_JUDGED]) == 0) > 0.3:
-        raise InputError(
-            f"{what} often repeats a time; give one row per sample, with times that are not rounded"
-        )
+        raise InputError(f"{what} often repeats a time; give one row per sample, and exact times")
     if not MIN_RATE_HZ <= (rate_hz := 1e6 / (step * scale)) <= MAX_RATE_HZ:
         raise InputError(
             f"{what}, read as {meaning}, implies {rate_hz:.6g} Hz, outside {MIN_RATE_HZ} to {MAX_RATE_HZ} Hz; "

@@ -128,6 +128,7 @@ FORMATS = (
     Format(
         "E-Prime gazedata",
         {
+            "t_us": ("RTTimeMicro",),
             "t_ms": ("TETTime", "RTTime"),
             **_both_eyes(
                 x_norm=("XGazePos{eye}Eye", "GazePointPositionDisplayX{eye}Eye"),

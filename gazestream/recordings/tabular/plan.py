@@ -35,8 +35,9 @@ class Plan:
 
 def make_plan(top: Top, user_map: dict[str, str]) -> Plan:
     if unknown := [meaning for meaning in user_map if meaning not in MEANINGS]:
+        keys = ", ".join(meaning for meaning in MEANINGS if not _sided(meaning))
         raise InputError(
-            f"--columns has no key {unknown[0]!r}; the keys are {', '.join(m for m in MEANINGS if not _sided(m))}, "
+            f"--columns has no key {unknown[0]!r}; the keys are {keys}, "
             "and those of gaze, pupil and validity with left_ or right_ before them"
         )
     for format in FORMATS:
@@ -52,7 +53,7 @@ def make_plan(top: Top, user_map: dict[str, str]) -> Plan:
 
 
 def match(header: Header, format: Format, user_map: dict[str, str]) -> Plan | None:
-    """The plan for this header in this format, if it has times and positions. The user's choices come first."""
+    """The plan for a header in a format, if it has times and positions. The user's map comes first."""
     own = {
         meaning: name
         for meaning, names in format.columns.items()
@@ -72,7 +73,7 @@ def match(header: Header, format: Format, user_map: dict[str, str]) -> Plan | No
     times = (start, end) if as_fixations and start and end else (t,) if t else ()
     for unit in ("px", "norm"):
         seen = tuple(eye for eye in EYES if f"{eye}x_{unit}" in found and f"{eye}y_{unit}" in found)
-        # A table's own x and y are what its author meant; a vendor's are a mean that jumps when an eye is lost.
+        # A plain table's x and y are what its author meant; a vendor's mean jumps when an eye is lost.
         merged = "" in seen and (format is PLAIN or as_fixations or len(seen) < 3)
         eyes = ("",) if merged else tuple(filter(None, seen))
         if times and eyes:

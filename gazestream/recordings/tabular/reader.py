@@ -123,7 +123,7 @@ def _trial_runs(plan: Plan, columns: Columns, one_layout: bool) -> list[tuple[in
         )
     if repeated := [name for (name, _), count in Counter(key for _, _, key in named).items() if count > 1]:
         columns.notes.append(
-            f"trials whose rows are not together were read as several: {len(repeated)}, the first {repeated[0]!r}"
+            f"trials that recur were read once for each time: {len(repeated)}, the first {repeated[0]!r}"
         )
     return runs
 

@@ -1,0 +1,244 @@
+"""Reading and analysing EyeLink ASC files, beside pymovements and MNE.
+
+    GAZESTREAM_DATA=... python -m benchmarks.asc_speed [counts] [read] [analyze] [many] [--repeats N]
+
+counts   samples, lost samples and rate of each public ASC file, by each reader
+read     reading alone, after imports and a first read, on three public files and a one-hour file
+analyze  the one-hour file as a whole process: `gazestream analyze`, and pymovements reading and running I-VT
+many     `gazestream analyze` on several one-hour files at once
+
+The one-hour file repeats the 16 trials of a public reading experiment, with their word boxes.
+Every measurement runs in a process of its own, and the tools take turns.
+"""
+
+import argparse
+import gzip
+import json
+import os
+import re
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+import warnings
+from pathlib import Path
+
+HOUR_SAMPLES = 3_600_000
+MANY = 4
+READING = "reading/results/001/001.asc"
+SMALL = ("eyelinker/bino1000.asc.gz", "eyelinker/monoRemote500.asc.gz", READING)
+_STAMP = re.compile(rb"^((?:[A-Z]+\s+(?:[LR]\s+)?)?)(\d{5,})(\s+\d{5,}(?=\s))?", re.M)
+
+
+def read_gazestream(path):
+    from gazestream.recordings.files import read_recording
+
+    return read_recording(path)
+
+
+def read_pymovements(path):
+    import pymovements
+
+    return pymovements.gaze.from_asc(path)
+
+
+def read_mne(path):
+    import mne
+
+    return mne.io.read_raw_eyelink(path, verbose="error")
+
+
+def count_gazestream(recording):
+    from gazestream.analysis import analyse
+
+    summary = analyse(recording).summary
+    return summary["samples"], summary["lost_samples"], summary["rate_hz"]
+
+
+def count_pymovements(gaze):
+    lost = gaze.samples["pixel"].list.drop_nulls().list.len() == 0
+    return len(gaze.samples), lost.sum(), gaze.experiment.sampling_rate
+
+
+def count_mne(raw):
+    """MNE fills the time between blocks with lost samples, which are taken off again."""
+    import numpy as np
+
+    lost = np.isnan(raw.get_data([name for name in raw.ch_names if name.startswith("xpos")])).all(axis=0)
+    skips = raw.annotations.duration[raw.annotations.description == "BAD_ACQ_SKIP"]
+    filled = round(skips.sum() * raw.info["sfreq"]) - len(skips)
+    return len(lost) - filled, int(lost.sum()) - filled, raw.info["sfreq"]
+
+
+READERS = {
+    "gazestream": (read_gazestream, count_gazestream),
+    "pymovements": (read_pymovements, count_pymovements),
+    "MNE": (read_mne, count_mne),
+}
+
+
+def child(job, tool, *paths):
+    """What runs in each measured process. Prints its result as JSON."""
+    warnings.simplefilter("ignore")
+    read, count = READERS[tool]
+    results = []
+    if job == "detect":
+        gaze = read(paths[0])
+        gaze.experiment.screen.width_cm, gaze.experiment.screen.height_cm = 38, 30
+        gaze.experiment.screen.distance_cm, gaze.experiment.screen.origin = 67, "upper left"
+        gaze.pix2deg()
+        gaze.pos2vel()
+        gaze.detect("ivt")
+        results.append(len(gaze.events.frame))
+    elif job == "read":
+        read(paths[0])
+        for path in paths[1:]:
+            start = time.perf_counter()
+            read(path)
+            results.append(time.perf_counter() - start)
+    else:
+        for path in paths:
+            try:
+                results.append("{:,} / {:,} / {:g}".format(*count(read(path))))
+            except Exception as error:
+                results.append(f"fails ({type(error).__name__})")
+    print(json.dumps(results))
+
+
+def measure(*arguments):
+    """Run Python. Returns its output, its seconds, and the peak megabytes of its largest process."""
+    start = time.perf_counter()
+    with subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.PIPE) as process:
+        output = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"{' '.join(map(str, arguments))} failed with status {status}")
+    return output, time.perf_counter() - start, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+
+
+def run_child(*arguments):
+    output, *figures = measure("-m", "benchmarks.asc_speed", "--child", *arguments)
+    return json.loads(output.splitlines()[-1]), *figures
+
+
+def build_hour(recordings, folder):
+    """Returns the file and its number of samples."""
+    shutil.copytree(recordings / "reading/runtime", folder / "runtime", copy_function=shutil.copyfile)
+    text = (recordings / READING).read_bytes()
+    split = text.rindex(b"\n", 0, text.index(b"TRIALID")) + 1
+    body = text[split:]
+    stamps = [int(stamp) for stamp in re.findall(rb"^\d+", body, re.M)]
+    rounds = -(-HOUR_SAMPLES // len(stamps))
+    path = folder / "results/hour/hour.asc"
+    path.parent.mkdir(parents=True)
+    with path.open("wb") as file:
+        file.write(text[:split])
+        for turn in range(rounds):
+            shift_ms = turn * (stamps[-1] - stamps[0] + 5000)
+            file.write(shifted(body, shift_ms).replace(b"TRIALID ", b"TRIALID %d." % turn))
+    return path, rounds * len(stamps)
+
+
+def shifted(text, shift_ms):
+    def shift(match):
+        end = b"\t%d" % (int(match[3]) + shift_ms) if match[3] and match[1].startswith(b"E") else match[3]
+        return match[1] + b"%d" % (int(match[2]) + shift_ms) + (end or b"")
+
+    return _STAMP.sub(shift, text)
+
+
+def unpacked(path, folder):
+    """The peers do not read gzip."""
+    if path.suffix != ".gz":
+        return path
+    (folder / path.stem).write_bytes(gzip.decompress(path.read_bytes()))
+    return folder / path.stem
+
+
+def spread(values, unit="s"):
+    return f"{statistics.median(values):.4g} {unit} ({min(values):.4g}-{max(values):.4g})"
+
+
+def compare_counts(paths):
+    columns = {tool: run_child("count", tool, *paths)[0] for tool in READERS}
+    print(f"\n{'samples / lost / Hz':42}" + "".join(f"{tool:28}" for tool in READERS))
+    for row, path in enumerate(paths):
+        print(f"{path.name:42}" + "".join(f"{column[row]:28}" for column in columns.values()))
+
+
+def compare_reading(paths, repeats):
+    runs = {tool: [] for tool in READERS}
+    for _ in range(repeats):
+        for tool in READERS:
+            runs[tool].append(run_child("read", tool, paths[0], *paths)[0])
+    for place, path in enumerate(paths):
+        print(f"\nReading {path.name} ({path.stat().st_size / 1e6:.1f} MB)")
+        ours = statistics.median(run[place] for run in runs["gazestream"])
+        for tool in READERS:
+            seconds = [run[place] for run in runs[tool]]
+            print(f"  {tool:12} {spread(seconds):36} {statistics.median(seconds) / ours:.1f} times ours")
+
+
+def analyze(paths):
+    with tempfile.TemporaryDirectory() as out:
+        return measure("-m", "gazestream", "analyze", *paths, "--out", out)[1:]
+
+
+def compare_analysis(hour, repeats):
+    runs = {"gazestream": [], "pymovements": []}
+    for _ in range(repeats):
+        runs["gazestream"].append(analyze([hour]))
+        runs["pymovements"].append(run_child("detect", "pymovements", hour)[1:])
+    print("\nThe one-hour file, as a whole process")
+    ours = statistics.median(seconds for seconds, _ in runs["gazestream"])
+    for tool, figures in runs.items():
+        seconds, megabytes = zip(*figures, strict=True)
+        ratio = statistics.median(seconds) / ours
+        print(f"  {tool:12} {spread(seconds):28} peak {max(megabytes):,.0f} MB   {ratio:.1f} times ours")
+
+
+def compare_many(hour, repeats):
+    copies = [hour.with_name(f"copy{number}.asc") for number in range(MANY)]
+    for copy in copies:
+        os.link(hour, copy)
+    one, many = zip(*((analyze([hour])[0], analyze(copies)[0]) for _ in range(repeats)), strict=True)
+    gain = MANY * statistics.median(one) / statistics.median(many)
+    print(f"\n{MANY} one-hour files in one command, on {os.cpu_count()} cores: {spread(many)}")
+    print(f"  {gain:.1f} times as fast as {MANY} commands of {spread(one)} each")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("parts", nargs="*", default=["counts", "read", "analyze", "many"])
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--child", nargs="+", help=argparse.SUPPRESS)
+    arguments = parser.parse_args()
+    if arguments.child:
+        return child(*arguments.child)
+    if "GAZESTREAM_DATA" not in os.environ:
+        sys.exit("Set GAZESTREAM_DATA to the folder of public recordings.")
+    recordings = Path(os.environ["GAZESTREAM_DATA"], "recordings")
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        if "counts" in arguments.parts:
+            compare_counts([unpacked(path, folder) for path in sorted(recordings.rglob("*.asc*"))])
+        if arguments.parts == ["counts"]:
+            return None
+        hour, samples = build_hour(recordings, folder)
+        print(f"\nThe one-hour file has {samples:,} samples.")
+        analyze([recordings / READING])  # Compiles whatever is not yet cached.
+        if "read" in arguments.parts:
+            compare_reading(
+                [*(unpacked(recordings / name, folder) for name in SMALL), hour], arguments.repeats
+            )
+        if "analyze" in arguments.parts:
+            compare_analysis(hour, arguments.repeats)
+        if "many" in arguments.parts:
+            compare_many(hour, arguments.repeats)
+    return None
+
+
+if __name__ == "__main__":
+    main()

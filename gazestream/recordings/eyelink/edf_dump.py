@@ -1,0 +1,75 @@
+"""Copies an EDF file's records out through SR Research's library. Run as `python -m` by `edf.read_edf`.
+
+eyelinkio's own reader renumbers time and refuses a change of eye, so only its bindings are used.
+"""
+
+import ctypes
+import os
+import pickle
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from eyelinkio.edf import _edf2py as api
+
+_END_OF_FILE, _MESSAGE, _RECORDING_INFO, _SAMPLE = 0, 24, 30, 200
+_CHECK_AND_FIX = 2
+_HAS_GAZE, _HAS_HREF, _HALF_MILLISECOND = 0x0400, 0x0800, 0x0002
+_SAMPLE_BYTES = ctypes.sizeof(api.FSAMPLE)
+_BATCH_BYTES = 1 << 20
+
+
+def records(path: bytes) -> Iterator[tuple[Any, ...]]:
+    """Tuples that begin with `start`, `end`, `message` or `samples`, in the file's order."""
+    error = ctypes.c_int(0)
+    file = api.edf_open_file(path, _CHECK_AND_FIX, 1, 1, ctypes.byref(error))
+    if not file or error.value:
+        sys.exit(1)
+    next_kind, fetch = api.edf_get_next_data, api.edf_get_float_data
+    fetch.restype = ctypes.c_void_p
+    address, record, sample = None, None, memoryview(b"")
+    batch = bytearray()
+    while (kind := next_kind(file)) != _END_OF_FILE:
+        if kind not in (_SAMPLE, _MESSAGE, _RECORDING_INFO):
+            continue
+        # The library reuses one record, and wrapping it anew for each sample would double the time.
+        if (latest := fetch(file)) != address or record is None:
+            address, record = latest, api.ALLF_DATA.from_address(latest)
+            sample = memoryview((ctypes.c_char * _SAMPLE_BYTES).from_address(latest))
+        if kind == _SAMPLE:
+            batch += sample
+            if len(batch) < _BATCH_BYTES:
+                continue
+        if batch:
+            yield _samples(batch)
+            batch = bytearray()
+        if kind == _MESSAGE:
+            text = record.fe.message.contents
+            raw = ctypes.string_at(ctypes.addressof(text) + api.LSTRING.c.offset, max(text.len, 0))
+            yield "message", record.fe.sttime, raw.rstrip(b"\0")
+        elif kind == _RECORDING_INFO:
+            flags = record.rec.sflags
+            data = "GAZE" if flags & _HAS_GAZE or not flags else "HREF" if flags & _HAS_HREF else "PUPIL"
+            yield ("start", record.rec.eye, data) if record.rec.state else ("end",)
+    if batch:
+        yield _samples(batch)
+
+
+def _samples(batch: bytearray) -> tuple[Any, ...]:
+    """Times, both eyes' x, y and pupil, and the pixels per degree that each sample gives."""
+    rows = np.frombuffer(batch, np.dtype(api.FSAMPLE))
+    t_us = rows["time"].astype(np.int64) * 1000 + np.where(rows["flags"] & _HALF_MILLISECOND, 500, 0)
+    return (
+        "samples",
+        t_us,
+        np.stack([rows["gx"], rows["gy"], rows["pa"]], axis=2),
+        (rows["rx"] + rows["ry"]) / 2,
+    )
+
+
+if __name__ == "__main__":
+    with Path(sys.argv[2]).open("wb") as output:
+        for item in records(os.fsencode(sys.argv[1])):
+            pickle.dump(item, output)
