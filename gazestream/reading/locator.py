@@ -1,15 +1,23 @@
 """Puts fixations on words."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from gazestream.layout import Layout
+from gazestream.reading.line_filter import LineFilter
+from gazestream.reading.nearby import CANDIDATE, CANDIDATES, find_candidates
+from gazestream.reading.regimes import REGIMES, Regime
+from gazestream.reading.text import Text
 from gazestream.settings import LineMethod
 
 
 class Place(NamedTuple):
-    """`word` counts within the sentence and `line` from the top of the layout, both from 0."""
+    """`word` counts within the sentence and `line` from the top of the layout, both from 0.
+
+    `confidence` is the filter's probability of that line. The method "nearest" has no doubts, and gives 1.
+    """
 
     sentence: str
     word: int
@@ -18,29 +26,42 @@ class Place(NamedTuple):
 
 
 class WordLocator:
-    """Follows one trial's fixations through the text."""
+    """Follows one trial's fixations through the text. Gaze far from every word has no place and no effect."""
 
-    def __init__(self, layout: Layout, method: LineMethod = "filter") -> None:
+    def __init__(
+        self, layout: Layout, method: LineMethod = "filter", regimes: Sequence[Regime] = REGIMES
+    ) -> None:
+        self._filter = LineFilter(regimes) if method == "filter" else None
+        self._candidates = np.zeros(CANDIDATES, CANDIDATE)
+        self._text: Text | None = None
         self.update(layout)
 
-    def update(self, layout: Layout) -> None:
-        self._names = [(s.name, i) for s in layout.sentences for i in range(len(s.words))]
-        rects = np.array([w.rect for s in layout.sentences for w in s.words], dtype=float).reshape(-1, 4)
-        self._halves = rects[:, 2:] / 2
-        self._centres = rects[:, :2] + self._halves
-        order = np.argsort(self._centres[:, 1])
-        y = self._centres[order, 1]
-        self._lines = np.empty(len(y), dtype=int)
-        self._lines[order] = np.cumsum(np.diff(y, prepend=y[:1]) > self._halves[order, 1])
+    def locate(self, x_px: float, y_px: float) -> Place | None:
+        """Place a finished fixation, and learn from it."""
+        return self._place(float(x_px), float(y_px), keep=True)
 
     def peek(self, x_px: float, y_px: float) -> Place | None:
-        if not self._names:
-            return None
-        gaps = np.hypot(*np.maximum(np.abs(self._centres - (x_px, y_px)) - self._halves, 0).T)
-        word = int(gaps.argmin())
-        if not gaps[word] <= 6 * self._halves[word, 1]:
-            return None
-        return Place(*self._names[word], int(self._lines[word]), 1.0)
+        """What `locate` would answer, with no change of state."""
+        return self._place(float(x_px), float(y_px), keep=False)
 
-    def locate(self, x_px: float, y_px: float) -> Place | None:
-        return self.peek(x_px, y_px)
+    def update(self, layout: Layout) -> None:
+        """The screen has changed. What is known of the drift is kept, also while there is no text."""
+        self._blank = not layout.sentences
+        if self._blank:
+            return
+        old, self._text = self._text, Text(layout)
+        if self._filter and old:
+            self._filter.follow(old, self._text)
+
+    def _place(self, x_px: float, y_px: float, keep: bool) -> Place | None:
+        text, candidates = self._text, self._candidates
+        if text is None or self._blank:
+            return None
+        count = find_candidates(x_px, y_px, text.boxes, text.runs, text.search_px, candidates)
+        if not count or candidates.item(0)[-1] > text.reach_px:
+            return None
+        chosen, confidence = 0, 1.0
+        if self._filter:
+            chosen, confidence = self._filter.choose(text, x_px, y_px, candidates, count, keep)
+        word, _, line, _ = candidates.item(chosen)
+        return Place(*text.name(word), line, confidence)

@@ -1,0 +1,81 @@
+"""Causal line assignment under vertical drift: the state that the reader's and the tracker's kernels share."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from gazestream.reading.drift import DRIFT, FORECAST, forecast, new_terms, weigh
+from gazestream.reading.moves import TRACK, propose
+from gazestream.reading.nearby import CANDIDATES
+from gazestream.reading.regimes import REGIME, Regime
+from gazestream.reading.text import Records, Text
+
+_MIN_WIDTH_SPACINGS = 12
+"""Drift bends no faster across a narrow text than across one this wide."""
+_LOST_BY_MOVING = 0.5
+"""The chance that the eyes do not follow their word when it moves."""
+
+
+class _Frame(NamedTuple):
+    """The axes of the drift. They are set by the first fixation and stay on the screen when the text moves."""
+
+    left_px: float
+    width_px: float
+    top_px: float
+
+
+class LineFilter:
+    def __init__(self, regimes: Sequence[Regime]) -> None:
+        self._regimes = np.array(list(regimes), REGIME)
+        shape = len(regimes), CANDIDATES
+        self._tracks, self._new_tracks = np.zeros(shape, TRACK), np.zeros(shape, TRACK)
+        self._drifts, self._new_drifts = np.zeros(shape, DRIFT), np.zeros(shape, DRIFT)
+        self._moves = np.zeros((*shape, CANDIDATES), TRACK)
+        self._terms, self._forecasts = new_terms(len(regimes)), np.zeros(shape, FORECAST)
+        self._tracks["weight"][:, 0] = self._regimes["prior"]
+        self._tracks["run"], self._tracks["unsettled"] = -1, 1
+        self._frame: _Frame | None = None
+        self._last_px = 0.0, 0.0
+
+    def choose(
+        self, text: Text, x_px: float, y_px: float, candidates: Records, count: int, keep: bool
+    ) -> tuple[int, float]:
+        """The likeliest candidate and its probability. Only with `keep` does the fixation become evidence."""
+        first = self._frame is None
+        frame = self._frame or _frame_for(text, y_px)
+        last_x_px, last_y_px = (x_px, y_px) if first else self._last_px
+        regimes, tracks, drifts, spacing_px = self._regimes, self._tracks, self._drifts, text.spacing_px
+        moves, terms, forecasts = self._moves, self._terms, self._forecasts
+        propose(x_px, last_x_px, first, candidates, count, text.runs, text.word_px, regimes, tracks, moves)
+        place = (x_px - frame.left_px) / frame.width_px, (y_px - frame.top_px) / spacing_px
+        travel = abs(x_px - last_x_px) / spacing_px, abs(y_px - last_y_px) / spacing_px
+        forecast(*place, *travel, first, spacing_px, regimes, tracks, drifts, terms, forecasts)
+        new = self._new_tracks, self._new_drifts
+        choice = weigh(y_px, candidates, count, text.boxes, moves, terms, forecasts, drifts, *new)
+        if keep:
+            self._tracks, self._drifts = new
+            self._new_tracks, self._new_drifts = tracks, drifts
+            self._frame, self._last_px = frame, (x_px, y_px)
+        return choice
+
+    def follow(self, old: Text, new: Text) -> None:
+        """Move each track to where its word now is. The drift belongs to the screen, and stays."""
+        tracks = self._tracks
+        live = (tracks["weight"] > 0) & (tracks["run"] >= 0)
+        tracks["origin_fixations"] = 0
+        words = tracks["word"].copy()
+        for word in set(words[live].tolist()):
+            on_it = live & (words == word)
+            if (found := new.find(*old.name(word))) is None:
+                tracks["run"][on_it], tracks["unsettled"][on_it] = -1, 1
+                continue
+            tracks["word"][on_it], tracks["run"][on_it] = found, new.run_of_word[found]
+            if (old.boxes[word] != new.boxes[found]).any():
+                tracks["unsettled"][on_it] = _LOST_BY_MOVING
+
+
+def _frame_for(text: Text, y_px: float) -> _Frame:
+    left_px = float(text.boxes[:, 0].min())
+    width_px = float(text.boxes[:, 0].max()) - left_px
+    return _Frame(left_px, max(width_px, _MIN_WIDTH_SPACINGS * text.spacing_px), y_px)

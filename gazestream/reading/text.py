@@ -1,0 +1,126 @@
+"""The geometry of a layout's text: its lines, their direction, and the size of its type.
+
+A *run* is a stretch of consecutive words side by side. A *line* is all the runs at one height, so text in
+columns has several runs to a line.
+"""
+
+from bisect import bisect_right
+from itertools import accumulate, chain
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gazestream.layout import Layout
+from gazestream.samples import Floats, Ints
+
+REACH_SIZES = 2.5
+"""Gaze further than this from every word box, in text sizes, is on no word."""
+_GUTTER_SIZES = 3.0
+"""A wider gap between two words ends a run."""
+_MAX_SPACING_SIZES = 3.0
+"""The tracker drifts no more for the lines being further apart than this."""
+_MIN_SIZE_PX = 1e-3
+_MAX_COLUMNS = 12
+
+Records: TypeAlias = NDArray[np.void]
+
+RUN = np.dtype(
+    [
+        ("first", np.int64),  # its first word, counted over the layout
+        ("stop", np.int64),  # the word after its last
+        ("line", np.int64),
+        ("below", np.int64),  # the run that a return sweep leads to, or -1
+        ("start_px", np.float64),  # x where reading starts
+        ("end_px", np.float64),
+        ("y_px", np.float64),
+    ]
+)
+
+
+class Text:
+    """The words of a layout that has sentences.
+
+    `boxes` has each word's centre x and y, half width and half height; `runs` goes from the top down.
+    """
+
+    def __init__(self, layout: Layout) -> None:
+        self._names = [sentence.name for sentence in layout.sentences]
+        self._numbers = {name: number for number, name in enumerate(self._names)}
+        self._firsts = [0, *accumulate(len(sentence.words) for sentence in layout.sentences)]
+        rects = [word.rect for sentence in layout.sentences for word in sentence.words]
+        self.boxes = boxes = np.fromiter(chain.from_iterable(rects), float, 4 * len(rects)).reshape(-1, 4)
+        widths, heights = boxes[:, 2:].T
+        # Boxes padded to fill the space between lines are far higher than their type, but hardly wider.
+        size_px = max(min(_median(heights), _median(widths) * 2 / 3), _MIN_SIZE_PX)
+        self.word_px = max(float(widths.mean()), size_px)
+        self.reach_px = REACH_SIZES * size_px
+        boxes[:, 2:] /= 2
+        boxes[:, :2] += boxes[:, 2:]
+        self.runs, self.run_of_word = _find_runs(boxes, size_px, layout.direction)
+        y_px, below = self.runs["y_px"], self.runs["below"]
+        gaps_px = (y_px[below] - y_px)[below >= 0]
+        spacing_px = _median(gaps_px) if len(gaps_px) else np.inf
+        self.spacing_px = min(max(spacing_px, size_px), _MAX_SPACING_SIZES * size_px)
+        overhang_px = float((np.abs(boxes[:, 1] - y_px[self.run_of_word]) + boxes[:, 3]).max())
+        self.search_px = max(self.reach_px + overhang_px, 2 * self.spacing_px)
+
+    def name(self, word: int) -> tuple[str, int]:
+        """A word's sentence, and its number there."""
+        sentence = bisect_right(self._firsts, word) - 1
+        return self._names[sentence], word - self._firsts[sentence]
+
+    def find(self, sentence: str, number: int) -> int | None:
+        """The inverse of `name`."""
+        if (at := self._numbers.get(sentence)) is None:
+            return None
+        word = self._firsts[at] + number
+        return word if word < self._firsts[at + 1] else None
+
+
+def _median(values: Floats) -> float:
+    return float(np.sort(values)[len(values) // 2])
+
+
+def _find_runs(boxes: Floats, size_px: float, direction: str | None) -> tuple[Records, Ints]:
+    """The runs from the top down, and the run of each word."""
+    x, y, half_width, half_height = boxes.T
+    level = np.abs(y[1:] - y[:-1]) < np.maximum(half_height[1:], half_height[:-1])
+    close = np.abs(x[1:] - x[:-1]) - half_width[1:] - half_width[:-1] < _GUTTER_SIZES * size_px
+    edges = np.flatnonzero(np.concatenate(([True], ~(level & close), [True])))
+    first, stop = edges[:-1], edges[1:]
+    left, right = np.minimum.reduceat(x - half_width, first), np.maximum.reduceat(x + half_width, first)
+    if direction:
+        leftward = np.full(len(first), direction == "rtl")
+    else:
+        # A run of one word cannot tell, and goes the way of most of the text.
+        heading = np.sign(x[stop - 1] - x[first])
+        leftward = np.where(heading, heading, heading @ (stop - first)) < 0
+    runs = np.empty(len(first), RUN)
+    runs["first"], runs["stop"] = first, stop
+    runs["start_px"], runs["end_px"] = np.where(leftward, (right, left), (left, right))
+    runs["y_px"] = np.add.reduceat(y, first) / (stop - first)
+    order = np.argsort(runs["y_px"], kind="stable")
+    runs = runs[order]
+    runs["line"] = _number_lines(runs["y_px"], (np.add.reduceat(half_height, first) / (stop - first))[order])
+    runs["below"] = _runs_below(left[order], right[order], runs["line"])
+    return runs, np.repeat(np.argsort(order), stop - first)
+
+
+def _number_lines(y_px: Floats, half_height_px: Floats) -> list[int]:
+    """Each run is held against the top run of the line, so that staggered columns do not chain into one."""
+    lines, line, top_px, top_half_px = [], -1, -np.inf, 0.0
+    for at_px, half_px in zip(y_px.tolist(), half_height_px.tolist(), strict=True):
+        if at_px - top_px >= 0.8 * max(half_px, top_half_px):
+            line, top_px, top_half_px = line + 1, at_px, half_px
+        lines.append(line)
+    return lines
+
+
+def _runs_below(left_px: Floats, right_px: Floats, line: Ints) -> Ints:
+    """For each run, the closest one on a lower line that shares some of its width."""
+    own = np.arange(len(line))
+    later = np.minimum(own[:, None] + np.arange(1, _MAX_COLUMNS + 1), len(line) - 1)
+    under = line[later] > line[:, None]
+    under &= (left_px[later] < right_px[:, None]) & (right_px[later] > left_px[:, None])
+    return np.where(under.any(axis=1), later[own, under.argmax(axis=1)], -1)
