@@ -1,7 +1,7 @@
 """A score model: the JSON document that `sr fit` writes and `serve --sr-model` reads."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Any, Final, Literal, TypeAlias
 
 import msgspec
 import numpy as np
@@ -15,8 +15,8 @@ from gazestream.settings import DetectorName, LineMethod
 from gazestream.sr.scanpaths import Preparation
 from gazestream.sr.successor import Learning, scanpath_sr
 
-FORMAT = "gazestream-sr-model"
-VERSION = 1
+FORMAT: Final = "gazestream-sr-model"
+VERSION: Final = 1
 
 Number: TypeAlias = Annotated[float, Meta(ge=-1e100, le=1e100)]
 Matrix: TypeAlias = list[list[Number]]

@@ -53,14 +53,17 @@ class Participants:
     def __init__(self, settings: Settings) -> None:
         self._learning = Learning(settings.alpha, settings.gamma)
         self._model = None if settings.sr_model is None else ScoreModel(settings.sr_model)
-        if self._model and self._model.preparation.keep_repeats and not settings.keep_repeats:
-            raise InputError("the SR model was fitted with repeats kept; add --keep-repeats")
+        self._keep_repeats = settings.keep_repeats
         self._means: dict[tuple[str, frozenset[str]], _Mean] = {}
         self._left_out: dict[str, deque[tuple[str, str]]] = defaultdict(lambda: deque(maxlen=MAX_LEFT_OUT))
 
     def check(self, areas: Sequence[str]) -> None:
         """Refuse areas that the model cannot score. A trial without any has no SR, and passes."""
-        if self._model and areas and (mismatch := self._model.mismatch(areas)):
+        if self._model is None or not areas:
+            return
+        if self._model.preparation.keep_repeats and not self._keep_repeats:
+            raise InputError("the SR model was fitted with repeats kept; add --keep-repeats")
+        if mismatch := self._model.mismatch(areas):
             raise InputError(
                 f"the layout does not match the SR model: it {mismatch}; "
                 "name the AOIs as they were in fitting, or leave out --sr-model"

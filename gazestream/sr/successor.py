@@ -36,12 +36,19 @@ def _update(columns: Floats, sender: int, receiver: int, counted: int, alpha: fl
 
 @batch_kernel
 def _add_up(
-    total: Floats, visits: Ints, bounds: Ints, alpha: float, gamma: float, decay: bool, standard: bool
+    totals: Floats,
+    visits: Ints,
+    bounds: Ints,
+    groups: Ints,
+    alpha: float,
+    gamma: float,
+    decay: bool,
+    standard: bool,
 ) -> None:
-    size = len(total)
+    size = totals.shape[1]
     columns = np.empty((size, size))
     rates = np.empty(size)
-    for trial in range(len(bounds) - 1):
+    for trial in range(len(groups)):
         for sender in range(size):
             rates[sender] = alpha
             for receiver in range(size):
@@ -53,19 +60,32 @@ def _add_up(
                 rates[sender] /= 1.0 + rates[sender]
         for sender in range(size):
             for receiver in range(size):
-                total[receiver, sender] += columns[sender, receiver]
+                totals[groups[trial], receiver, sender] += columns[sender, receiver]
 
 
-def summed_sr(visits: Ints, bounds: Ints, size: int, learning: Learning) -> Floats:
-    """The sum of the SRs of the scanpaths `visits[bounds[k]:bounds[k + 1]]`, over `size` numbered areas."""
-    total = np.zeros((size, size))
-    alpha, gamma = float(learning.alpha), float(learning.gamma)
-    _add_up(total, visits, bounds, alpha, gamma, learning.decay, learning.standard)
-    return total
+class Scanpaths:
+    """Groups of scanpaths over `size` numbered areas, packed so that one call learns all their SRs."""
+
+    def __init__(self, groups: Sequence[Sequence[Ints]], size: int) -> None:
+        scanpaths = [visits for group in groups for visits in group]
+        self._visits = np.concatenate(scanpaths)
+        self._bounds = np.cumsum([0, *map(len, scanpaths)], dtype=np.int64)
+        self._counts = np.array([len(group) for group in groups])
+        self._groups = np.arange(len(groups), dtype=np.int64).repeat(self._counts)
+        self._size = size
+
+    def mean_srs(self, learning: Learning) -> Floats:
+        """Each group's mean SR. Every scanpath starts from zeros."""
+        totals = np.zeros((len(self._counts), self._size, self._size))
+        rates = float(learning.alpha), float(learning.gamma)
+        _add_up(totals, self._visits, self._bounds, self._groups, *rates, learning.decay, learning.standard)
+        totals /= self._counts[:, None, None]
+        return totals
 
 
 def scanpath_sr(visits: Ints, size: int, learning: Learning) -> Floats:
-    return summed_sr(visits, np.array([0, len(visits)], np.int64), size, learning)
+    matrix: Floats = Scanpaths([[visits]], size).mean_srs(learning)[0]
+    return matrix
 
 
 class Successor:

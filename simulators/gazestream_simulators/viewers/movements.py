@@ -21,7 +21,7 @@ class Plan(NamedTuple):
 
 
 class Truth(NamedTuple):
-    """What the eye did. Between two fixations lies a saccade, hidden in a blink where `blink_after` is set."""
+    """What the eye did. Between two fixations lies a saccade, hidden in a blink if `blink_after` is set."""
 
     start_us: Ints
     end_us: Ints

@@ -43,8 +43,8 @@ class Strategy(NamedTuple):
 
 
 def scanpath(strategy: Strategy, length: int, rng: np.random.Generator) -> list[int]:
-    """A third of the looks for each row, then a few between the empty cell and the responses."""
-    ending = [_RESPONSE, 8, _RESPONSE]
+    """A third of the looks for each row, then a few to and from the responses."""
+    ending = [_RESPONSE, int(rng.integers(9)), _RESPONSE]
     looks = length - len(ending)
     path: list[int] = []
     for look, (toggle, keep, pick) in enumerate(rng.random((looks, 3)).tolist()):

@@ -1,0 +1,1 @@
+"""What `gazestream sr fit` does. The live path imports none of it."""
