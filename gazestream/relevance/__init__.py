@@ -1,0 +1,1 @@
+"""Relevance of sentences from how they are read, after Salojärvi, Puolamäki and Kaski (2005)."""

@@ -1,0 +1,173 @@
+"""A relevance model as it is stored: versioned JSON, checked in full when it is read."""
+
+import math
+from collections.abc import Iterable
+from typing import Annotated, Any, Literal, TypeAlias
+
+import msgspec
+import numpy as np
+from msgspec import Meta, Struct
+
+from gazestream.errors import InputError
+from gazestream.relevance.classes import CLASSES, ClassName
+from gazestream.relevance.context import RELATIVE, feature_names
+from gazestream.relevance.hmm import MANY, MEAN, MOVE_NAMES, MOVES, ONE, SD, START, TO
+from gazestream.samples import Floats
+from gazestream.settings import DetectorName, LineMethod
+
+FORMAT = "gazestream relevance model"
+VERSION = 1
+
+Method: TypeAlias = Literal["context", "hmm-novote", "hmm-maxclass", "hmm-loglin", "discriminative"]
+Probability: TypeAlias = Annotated[float, Meta(ge=1e-30, le=1)]
+Number: TypeAlias = Annotated[float, Meta(ge=-1e9, le=1e9)]
+Exponents: TypeAlias = list[Annotated[float, Meta(ge=0, le=1e9)]]
+
+
+class _Part(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    pass
+
+
+class Preprocessing(_Part, frozen=True):
+    """`detector` and `lines` become the defaults where the model serves; a table of words has neither."""
+
+    min_fixation_ms: Annotated[float, Meta(ge=1, le=10_000)]
+    detector: DetectorName | None = None
+    lines: LineMethod | None = None
+
+
+class FittedOn(_Part, frozen=True):
+    """Counts only: a model that is passed on names no participant and no file."""
+
+    trials: int
+    sentences: int
+    participants: int
+    items: int
+    note: str | None = None
+
+
+class State(_Part, frozen=True):
+    """`to` is by state; `many` is the probability of more than one fixation; `moves` is by name."""
+
+    start: Probability
+    to: tuple[Probability, Probability]
+    many: Annotated[float, Meta(ge=1e-30, lt=1)]
+    log_ms_mean: Number
+    log_ms_sd: Annotated[float, Meta(ge=1e-3, le=1e3)]
+    moves: dict[str, Probability]
+
+    def __post_init__(self) -> None:
+        _require(set(self.moves) == set(MOVE_NAMES), f"`moves` must be {', '.join(MOVE_NAMES)}")
+        _require_distributions([self.to, self.moves.values()])
+
+    @classmethod
+    def from_row(cls, row: Floats) -> "State":
+        values = row.tolist()
+        moves = dict(zip(MOVE_NAMES, values[MOVES:], strict=True))
+        return cls(values[START], tuple(values[TO:ONE]), values[MANY], values[MEAN], values[SD], moves)
+
+    def row(self) -> list[float]:
+        moves = [self.moves[name] for name in MOVE_NAMES]
+        return [self.start, *self.to, 1 - self.many, self.many, self.log_ms_mean, self.log_ms_sd, *moves]
+
+
+class Hmm(_Part, frozen=True):
+    """All by class. `prior` is for a trial's first viewing, and `follow[c]` for one after a viewing of c."""
+
+    prior: list[Probability]
+    follow: list[list[Probability]]
+    states: list[tuple[State, State]]
+
+    def __post_init__(self) -> None:
+        _require_distributions([self.prior, *self.follow, *((a.start, b.start) for a, b in self.states)])
+
+    @classmethod
+    def from_arrays(cls, prior: Floats, follow: Floats, states: Floats) -> "Hmm":
+        return cls(
+            prior.tolist(), follow.tolist(), [(State.from_row(a), State.from_row(b)) for a, b in states]
+        )
+
+    def state_array(self) -> Floats:
+        return np.array([[state.row() for state in pair] for pair in self.states])
+
+
+class Term(_Part, frozen=True):
+    """A feature's weight for each class. Values outside the range seen in training count as its edge."""
+
+    low: Number
+    high: Number
+    weights: list[Number]
+
+
+class Context(_Part, frozen=True):
+    """Terms for mid-trial, for a trial that ended as `found`, and for any other end. `live` stands in."""
+
+    typical: dict[str, Number]
+    live: dict[str, Term]
+    found: dict[str, Term] | None = None
+    ended: dict[str, Term] | None = None
+
+
+class Document(_Part, frozen=True):
+    """`found_cue`: it learnt from trials that ended as `found`. `exponents`: first, second, later viewings."""
+
+    format: str
+    version: int
+    method: Method
+    classes: list[ClassName]
+    preprocessing: Preprocessing
+    fitted_on: FittedOn
+    found_cue: bool
+    hmm: Hmm
+    exponents: tuple[Exponents, Exponents, Exponents] | None = None
+    context: Context | None = None
+
+    def __post_init__(self) -> None:
+        _require(
+            self.classes in (list(CLASSES), list(CLASSES[:2]), list(CLASSES[::2])),
+            "`classes` must be irrelevant, then relevant, correct or both",
+        )
+        voted = self.method in ("hmm-loglin", "discriminative")
+        _require(voted == (self.exponents is not None), f"`exponents` does not go with {self.method}")
+        _require(
+            (self.method == "context") == bool(self.context), f"`context` does not go with {self.method}"
+        )
+        by_class: list[list[Any]] = [self.hmm.prior, self.hmm.follow, self.hmm.states, *self.hmm.follow]
+        by_class += self.exponents or ()
+        if context := self.context:
+            _require(set(context.typical) == set(RELATIVE), f"`typical` must have {', '.join(RELATIVE)}")
+            for terms in (context.live, context.found or {}, context.ended or {}):
+                unknown = sorted(terms.keys() - feature_names(self.classes))
+                _require(not unknown, f"there is no feature named {', '.join(unknown)}")
+                by_class += [term.weights for term in terms.values()]
+        _require(all(len(row) == len(self.classes) for row in by_class), "a list is not one entry a class")
+
+
+def read_document(document: dict[str, Any]) -> Document:
+    remedy = "make one with 'gazestream relevance train'"
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise InputError(f"this is not a relevance model; {remedy}")
+    if isinstance(version := document.get("version"), int) and version > VERSION:
+        raise InputError(
+            f"the relevance model has format version {version}, and this release reads up to {VERSION}; "
+            "upgrade gazestream"
+        )
+    try:
+        return msgspec.convert(document, Document)
+    except msgspec.ValidationError as error:
+        raise InputError(f"the relevance model is damaged: {error}; {remedy}") from None
+
+
+def write_document(document: Document) -> bytes:
+    """Numbers keep seven digits, which hides the last bits that differ from machine to machine."""
+    rounding = msgspec.json.Decoder(float_hook=lambda text: float(f"{float(text):.7g}"))
+    return msgspec.json.format(msgspec.json.encode(rounding.decode(msgspec.json.encode(document)))) + b"\n"
+
+
+def _require(holds: bool, fault: str) -> None:
+    if not holds:
+        raise InputError(fault)
+
+
+def _require_distributions(rows: Iterable[Iterable[float]]) -> None:
+    _require(all(math.isclose(sum(row), 1, abs_tol=1e-4) for row in rows), "probabilities must sum to 1")
