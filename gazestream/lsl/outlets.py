@@ -7,6 +7,9 @@ import pylsl
 
 from gazestream.samples import Screen
 
+BUFFERED_SAMPLES = 120_000
+"""How far a reader may fall behind before LSL drops the oldest samples: a minute at 2000 Hz."""
+
 
 class Channel(NamedTuple):
     label: str
@@ -40,6 +43,7 @@ def gaze_outlet(
     channels: Sequence[Channel],
     screen: Screen,
     facts: Mapping[str, str] | None = None,
+    buffered_samples: int = BUFFERED_SAMPLES,
 ) -> pylsl.StreamOutlet:
     """An outlet of doubles. `facts` go under `desc/gazestream`. A rate of 0 means unknown."""
     info = pylsl.StreamInfo(name, "Gaze", len(channels), rate_hz, pylsl.cf_double64, source_id)
@@ -60,11 +64,17 @@ def gaze_outlet(
     _append(desc, "screen", sizes)
     _append(desc, "synchronization", {"can_drop_samples": "true"})
     _append(desc, "gazestream", facts or {})
-    return pylsl.StreamOutlet(info)
+    return pylsl.StreamOutlet(info, max_buffered=buffer_length(buffered_samples, rate_hz))
 
 
-def marker_outlet(name: str, source_id: str) -> pylsl.StreamOutlet:
-    return pylsl.StreamOutlet(pylsl.StreamInfo(name, "Markers", 1, 0, pylsl.cf_string, source_id))
+def marker_outlet(name: str, source_id: str, buffered_samples: int = BUFFERED_SAMPLES) -> pylsl.StreamOutlet:
+    info = pylsl.StreamInfo(name, "Markers", 1, 0, pylsl.cf_string, source_id)
+    return pylsl.StreamOutlet(info, max_buffered=buffer_length(buffered_samples, 0))
+
+
+def buffer_length(samples: int, rate_hz: float) -> int:
+    """liblsl counts buffers in seconds or, without a nominal rate, in hundreds of samples."""
+    return int(samples / (rate_hz or 100)) + 1
 
 
 def _append(parent: pylsl.XMLElement, tag: str, values: Mapping[str, object]) -> None:

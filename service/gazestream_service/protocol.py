@@ -103,6 +103,12 @@ class Subscribed(Struct):
     topics: list[Topic]
 
 
+class Polled(Subscribed):
+    """Over HTTP nothing can be pushed, so `subscribe` returns the messages after `since`."""
+
+    messages: list[Any]
+
+
 class Alarm(Struct, frozen=True):
     code: Literal["no_gaze", "recording", "stream", "clock", "off_layout", "fault"]
     message: str

@@ -1,0 +1,26 @@
+"""How a log's notes travel beside its samples, in a replay and in a recording.
+
+Two LSL streams have no mutual order. So each note says how many samples come before it, and each sample
+of a replay says how many notes do.
+"""
+
+import msgspec
+
+from gazestream.log import Note
+from gazestream.lsl.outlets import Channel
+
+SCRIPT_CHANNELS = (
+    Channel("recording_time", "RecordingTime", "seconds"),
+    Channel("commands", "Counter", "count"),
+)
+REPLAY_BUFFER = 1_000_000
+"""How many samples, and how many notes, the service may fall behind a fast replay."""
+
+
+class Placed(msgspec.Struct, frozen=True):
+    after: int
+    note: Note
+
+
+encode = msgspec.json.Encoder().encode
+decode = msgspec.json.Decoder(Placed).decode

@@ -1,0 +1,105 @@
+"""XDF's chunks, and the streams that make a file one of the service's recordings."""
+
+import struct
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, BinaryIO
+from xml.etree import ElementTree
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gazestream.samples import Floats
+
+FORMAT_VERSION = 1
+MAGIC = b"XDF:"
+FILE_HEADER, STREAM_HEADER, SAMPLES, CLOCK_OFFSET, BOUNDARY, STREAM_FOOTER = range(1, 7)
+
+# The types of the streams that stand beside the tracker's own.
+LOG, INPUT, EVENTS = "GazestreamLog", "GazestreamInput", "GazestreamEvents"
+
+_BOUNDARY_MARK = bytes.fromhex("43a546dccbf5410fb30ed5467383cbe4")
+_COUNTED = struct.Struct("<BI")  # XDF's variable-length integers, always written at four bytes.
+_STREAM_AND_COUNT = struct.Struct("<IBI")
+SAMPLES_HEAD = _STREAM_AND_COUNT.size
+
+
+def _chunk(tag: int, *parts: bytes) -> bytes:
+    return b"".join((_COUNTED.pack(4, 2 + sum(map(len, parts))), struct.pack("<H", tag), *parts))
+
+
+def to_xml(fields: Mapping[str, Any]) -> str:
+    """An `info` document. A mapping nests, and a list repeats its tag."""
+
+    def fill(parent: ElementTree.Element, values: Mapping[str, Any]) -> ElementTree.Element:
+        for tag, value in values.items():
+            for item in value if isinstance(value, list) else [value]:
+                child = ElementTree.SubElement(parent, tag)
+                if isinstance(item, Mapping):
+                    fill(child, item)
+                else:
+                    child.text = str(item)
+        return parent
+
+    return '<?xml version="1.0"?>' + ElementTree.tostring(
+        fill(ElementTree.Element("info"), fields), "unicode"
+    )
+
+
+def file_header(xml: str) -> bytes:
+    return MAGIC + _chunk(FILE_HEADER, xml.encode())
+
+
+def stream_xml(tag: int, stream: int, xml: str) -> bytes:
+    return _chunk(tag, struct.pack("<I", stream), xml.encode())
+
+
+def clock_offset(stream: int, t_s: float, offset_s: float) -> bytes:
+    return _chunk(CLOCK_OFFSET, struct.pack("<Idd", stream, t_s, offset_s))
+
+
+def boundary() -> bytes:
+    """Lets a reader find its place again after a damaged chunk."""
+    return _chunk(BOUNDARY, _BOUNDARY_MARK)
+
+
+def row_type(value_type: Any, channels: int) -> np.dtype[Any]:
+    """One stamped numeric sample, as it lies in a chunk."""
+    values = np.dtype(value_type).newbyteorder("<")
+    return np.dtype([("stamp_bytes", "u1"), ("t_s", "<f8"), ("values", values, (channels,))])
+
+
+def numeric_samples(stream: int, stamps_s: Floats, values: NDArray[Any]) -> bytes:
+    rows = np.empty(len(stamps_s), row_type(values.dtype, values.shape[1]))
+    rows["stamp_bytes"], rows["t_s"], rows["values"] = 8, stamps_s, values
+    return _chunk(SAMPLES, _STREAM_AND_COUNT.pack(stream, 4, len(rows)), rows.tobytes())
+
+
+def text_samples(stream: int, samples: Sequence[tuple[float, bytes]]) -> bytes:
+    parts = (part for t_s, text in samples for part in (struct.pack("<BdBI", 8, t_s, 4, len(text)), text))
+    return _chunk(SAMPLES, _STREAM_AND_COUNT.pack(stream, 4, len(samples)), *parts)
+
+
+def texts_in(content: bytes) -> Iterable[bytes]:
+    """The inverse of `text_samples`."""
+    position = SAMPLES_HEAD
+    while position < len(content):
+        length = struct.unpack_from("<BdBI", content, position)[3]
+        position += 14 + length
+        yield content[position - length : position]
+
+
+def chunks(file: BinaryIO, size: int) -> Iterator[tuple[int, int, int, int]]:
+    """The tag, stream, position and length of each chunk's content, up to the last whole chunk."""
+    position = len(MAGIC)
+    while True:
+        file.seek(position)
+        head = file.read(15)
+        if not head or head[0] not in (1, 4, 8):
+            return
+        start = 1 + head[0]
+        length = int.from_bytes(head[1:start], "little")
+        if length < 2 or position + start + length > size:
+            return
+        tag, stream = (int.from_bytes(head[start + a : start + b], "little") for a, b in ((0, 2), (2, 6)))
+        yield tag, stream, position + start + 2, length - 2
+        position += start + length

@@ -1,0 +1,1 @@
+"""The parts that `gazestream.pipeline` is assembled from."""

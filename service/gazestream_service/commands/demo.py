@@ -1,0 +1,37 @@
+"""`gazestream demo`."""
+
+import os
+import subprocess
+import sys
+from typing import Annotated
+
+import typer
+
+from gazestream_service.commands.serve import Port
+
+app = typer.Typer()
+
+
+@app.command("demo")
+def demo(
+    port: Port = 8765,
+    no_browser: Annotated[bool, typer.Option("--no-browser", help="Do not open the dashboard.")] = False,
+) -> None:
+    """See it work with no tracker: a simulated viewer, live on the dashboard."""
+    import threading
+    import webbrowser
+
+    from gazestream.lsl.config import configure
+    from gazestream_service.console import operator_log
+    from gazestream_service.options import StationOptions, WebOptions
+    from gazestream_service.server import run
+
+    def open_dashboard(url: str) -> None:
+        if not no_browser:
+            threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
+
+    scope, name = configure(), f"Demo {os.getpid()}"
+    command = [sys.executable, "-m", "gazestream", "simulate", "demo", name]
+    # The viewer ends when its input closes, so it does not outlive this process however that ends.
+    with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True), operator_log():
+        run(WebOptions(port=port), StationOptions(), [name], scope, open_dashboard)
