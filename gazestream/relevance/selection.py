@@ -7,7 +7,7 @@ import numpy as np
 from gazestream.relevance.trials import Trial
 from gazestream.samples import Ints
 
-# A feature must lower the held-out log loss by this much for each sentence.
+# A feature must lower the held-out loss by this much for each sentence.
 _MIN_GAIN = 0.001
 _MIN_ITEMS = 4
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import islice
 
 import numpy as np
 from msgspec.structs import replace
@@ -29,16 +28,13 @@ from gazestream.relevance.document import (
 from gazestream.relevance.logistic import fit_logistic
 from gazestream.relevance.model import FOUND, Model
 from gazestream.relevance.selection import inner_folds
-from gazestream.relevance.trials import Trial
+from gazestream.relevance.trials import UNLABELLED, Trial
 from gazestream.relevance.voting import LATEST, SLOTS
 from gazestream.samples import Floats, Ints
 
-UNLABELLED = -1
 MIN_SENTENCES = 3
 # Fewer trials than this with one kind of end teach nothing about that kind of end.
 MIN_ENDS = 10
-# Bounds the memory that a long trial with many sentences takes: its moments are thinned evenly.
-_ROWS_PER_TRIAL = 2000
 _INNER_FOLDS = 30
 
 
@@ -54,14 +50,6 @@ def classes_in(trials: Sequence[Trial]) -> list[ClassName]:
     return classes
 
 
-def labels_of(trial: Trial, classes: Sequence[ClassName]) -> Ints:
-    """The number of each read sentence's class."""
-    labels = trial.labels
-    return np.array(
-        [classes.index(labels[name]) if name in labels else UNLABELLED for name in trial.sentences]
-    )
-
-
 class Training:
     """One set of training trials. The models that are asked of it share their Baum-Welch fit."""
 
@@ -69,9 +57,11 @@ class Training:
         self, trials: Sequence[Trial], classes: list[ClassName], preprocessing: Preprocessing
     ) -> None:
         self._trials, self._classes, self._preprocessing = trials, classes, preprocessing
-        self._labels = [labels_of(trial, classes) for trial in trials]
-        for number, name in enumerate(classes):
-            if (count := sum((labels == number).sum() for labels in self._labels)) < MIN_SENTENCES:
+        self._labels = [trial.class_numbers(classes) for trial in trials]
+        numbers = np.concatenate(self._labels)
+        self.class_counts = np.bincount(numbers[numbers != UNLABELLED], minlength=len(classes))
+        for name, count in zip(classes, self.class_counts, strict=True):
+            if count < MIN_SENTENCES:
                 raise InputError(
                     f"only {count} {name} sentences were read in the trials to train on, and {MIN_SENTENCES} is "
                     "the least; add trials, or count correct as relevant with --classes 2"
@@ -107,7 +97,7 @@ class Training:
         prior = counts / counts.sum()
         fitted_on = FittedOn(
             len(self._trials),
-            sum(int((labels != UNLABELLED).sum()) for labels in self._labels),
+            int(self.class_counts.sum()),
             *(
                 len({t.groups[key] for t in self._trials if key in t.groups})
                 for key in ("participant", "item")
@@ -131,9 +121,7 @@ class Training:
         moments, ends = [], []
         for trial, found in zip(self._trials, self._found, strict=True):
             reading = model.start(trial.looks[0].layout)
-            step = -(-len(trial.visits) * len(trial.sentences) // _ROWS_PER_TRIAL)
-            pauses = islice(trial.replay(reading), 0, None, step)
-            moments.append([reading.features(UNKNOWN) for _ in pauses if live])
+            moments.append([reading.features(UNKNOWN) for _ in trial.replay(reading, trial.stride) if live])
             ends.append(reading.features(LAST if found else UNKNOWN))
         return moments, ends
 

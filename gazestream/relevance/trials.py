@@ -1,9 +1,8 @@
 """Labelled trials, as training and evaluation take them, whatever file they came from."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -11,10 +10,12 @@ import numpy as np
 from gazestream.layout import Layout
 from gazestream.reading.visits import UNKNOWN, Visits
 from gazestream.relevance.classes import ClassName
-from gazestream.samples import Floats
+from gazestream.samples import Floats, Ints
 
 # The paper's 80 ms minimum, less an allowance for jitter: four intervals at 50 Hz can come to 79.6 ms.
 MIN_FIXATION_MS = 75.0
+UNLABELLED = -1
+_ROWS_PER_TRIAL = 2000
 
 
 class Look(NamedTuple):
@@ -41,16 +42,33 @@ class Trial:
     groups: dict[str, str]
     means: dict[str, Floats]
 
-    def replay(self, reading: Visits) -> Iterator[Look]:
-        """Feed the fixations to a reading that began on the first layout, pausing after each visit."""
-        layout = self.looks[0].layout
-        for look, following in pairwise([*self.looks, None]):
-            assert look is not None
+    def replay(self, reading: Visits, stride: int = 1) -> Iterator[Look]:
+        """Feed the fixations to a reading that began on the first layout, pausing after every `stride` visits."""
+        layout, visits = self.looks[0].layout, 0
+        for look, following in zip(self.looks, [*self.looks[1:], None], strict=True):
             if look.layout is not layout:
                 reading.update(layout := look.layout)
             reading.add(look.sentence, look.word, look.duration_us)
             if following is None or following[:2] != look[:2]:
-                yield look
+                if visits % stride == 0:
+                    yield look
+                visits += 1
+
+    def play(self, reading: Visits) -> None:
+        """The same without pauses."""
+        for _ in self.replay(reading):
+            pass
+
+    def class_numbers(self, classes: Sequence[ClassName]) -> Ints:
+        """For each of `sentences`, the place of its label among `classes`, or UNLABELLED."""
+        return np.array(
+            [classes.index(self.labels[s]) if s in self.labels else UNLABELLED for s in self.sentences]
+        )
+
+    @property
+    def stride(self) -> int:
+        """Thins the moments of a long trial with many sentences, so that memory grows no faster than it."""
+        return -(-len(self.visits) * len(self.sentences) // _ROWS_PER_TRIAL)
 
     @cached_property
     def sentences(self) -> list[str]:
@@ -61,6 +79,5 @@ class Trial:
     def visits(self) -> Floats:
         """All the visits. The last one's move is UNKNOWN."""
         visits = Visits(self.looks[0].layout, MIN_FIXATION_MS)
-        for _ in self.replay(visits):
-            pass
+        self.play(visits)
         return np.array([*visits.ended, visits.current(UNKNOWN)])

@@ -1,0 +1,75 @@
+"""The paper's baseline: linear discriminant analysis of each sentence's mean word features.
+
+Several of those features look ahead, so it is evaluated but never served. It is written out because
+selection refits it on hundreds of subsets, which is cheap once each fold's means and covariance are known.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import softmax
+
+from gazestream.relevance.selection import inner_folds, select
+from gazestream.relevance.classes import ClassName
+from gazestream.relevance.trials import UNLABELLED, Trial
+from gazestream.samples import Floats, Ints
+
+_INNER_FOLDS = 5
+# Added to the variances of the standardised features, some of which may be constant or repeat others.
+_SHRINKAGE = 1e-3
+
+
+class _Gaussians:
+    """One Gaussian for each class, with a common covariance."""
+
+    def __init__(self, x: Floats, labels: Ints, classes: int) -> None:
+        members = np.eye(classes)[labels]
+        counts = np.maximum(members.sum(axis=0), 0.5)
+        self._log_prior = np.log(counts)
+        self._means = members.T @ x / counts[:, None]
+        residuals = x - self._means[labels]
+        self._covariance = residuals.T @ residuals / max(len(x), 1) + _SHRINKAGE * np.eye(x.shape[1])
+
+    def predict(self, x: Floats, columns: list[int]) -> Floats:
+        means = self._means[:, columns]
+        weights = np.linalg.solve(self._covariance[np.ix_(columns, columns)], means.T)
+        logits = x[:, columns] @ weights - (means.T * weights).sum(axis=0) / 2 + self._log_prior
+        return np.asarray(softmax(logits, axis=1))
+
+
+class Lda:
+    """A feature that was not measured counts as its mean."""
+
+    def __init__(self, trials: Sequence[Trial], classes: Sequence[ClassName]) -> None:
+        labels = np.concatenate([trial.class_numbers(classes) for trial in trials])
+        folds = np.repeat(inner_folds(trials, _INNER_FOLDS), [len(trial.sentences) for trial in trials])
+        known = labels != UNLABELLED
+        raw, labels, folds = (
+            np.concatenate([_means(trial) for trial in trials])[known],
+            labels[known],
+            folds[known],
+        )
+        measured = np.ma.masked_invalid(raw)
+        self._mean, self._sd = measured.mean(axis=0).filled(0), measured.std(axis=0).filled(0) + 1e-9
+        x, targets = self._standardise(raw), np.eye(len(classes))[labels]
+        parts = [
+            (_Gaussians(x[folds != f], labels[folds != f], len(classes)), x[folds == f], targets[folds == f])
+            for f in np.unique(folds)
+        ]
+
+        def brier_score(columns: list[int]) -> float:
+            return float(sum(((fit.predict(x, columns) - y) ** 2).sum() for fit, x, y in parts) / len(labels))
+
+        self._columns = select(x.shape[1], brier_score)
+        self._fit = _Gaussians(x, labels, len(classes))
+
+    def predict(self, trial: Trial) -> Floats:
+        """Class probabilities for each sentence that was read."""
+        return self._fit.predict(self._standardise(_means(trial)), self._columns)
+
+    def _standardise(self, raw: Floats) -> Floats:
+        return np.asarray(np.nan_to_num((raw - self._mean) / self._sd))
+
+
+def _means(trial: Trial) -> Floats:
+    return np.array([trial.means[name] for name in trial.sentences])
