@@ -69,7 +69,7 @@ class Inbox(Generic[T]):
     """Carries items from an SDK's thread to the publishing loop, which wakes at once."""
 
     def __init__(self) -> None:
-        self._queue: queue.SimpleQueue[T] = queue.SimpleQueue()
+        self._queue: queue.Queue[T] = queue.Queue()
         self.put = self._queue.put
 
     def take(self) -> list[T]:

@@ -45,23 +45,33 @@ class LinkQueue:
     def read(self) -> Batch:
         batch = Batch()
         connected = self._tracker.isConnected()  # asked first, so what came before a drop is still read
-        self._clock.probe()
-        if self._drain(batch):
+        if connected:
+            self._clock.probe()
+        try:
+            self._drain(batch)
+        except RuntimeError:  # a lasting failure shows again at the next read
+            if not batch.rows:
+                raise
+        if batch.gaps:
+            log.warning("The EyeLink link lost data.")
+        if batch.rows:
+            self._busy_s = time.monotonic()
+        if batch.rows or batch.messages or batch.gaps:
             return batch
         if not connected:
             raise Unavailable("the link to the EyeLink closed")
         if self.idle_s < _PAUSE_S:
             time.sleep(_POLL_S)
         elif self._may_ask and time.monotonic() - max(self._asked_s, self._busy_s) > _ASK_EVERY_S:
-            self._asked_s = time.monotonic()
+            self._asked_s, rate_hz = time.monotonic(), self._setup.rate_hz
             self._setup.refresh()
-            self._describe(self._setup.rate_hz)
+            self._describe(self._setup.rate_hz if self._setup.rate_hz != rate_hz else 0)
         else:
             time.sleep(_IDLE_POLL_S)
         return batch
 
-    def _drain(self, batch: Batch) -> bool:
-        """Whether anything came. A batch holds one block, since the next may have another format."""
+    def _drain(self, batch: Batch) -> None:
+        """A batch holds one block, since the next may have another format."""
         sdk, tracker = self._sdk, self._tracker
         if self._next_block is not None:
             sample, self._next_block = self._next_block, None
@@ -74,15 +84,11 @@ class LinkQueue:
                 batch.messages.append((message.getText(), stamp_s))
             elif kind == sdk.LOSTDATAEVENT:
                 batch.gaps += 1
-        if batch.gaps:
-            log.warning("The EyeLink link lost data.")
-        if batch.rows:
-            self._busy_s = time.monotonic()
-        return bool(batch.rows or batch.messages or batch.gaps)
 
     def _add(self, sample: Any, batch: Batch) -> None:
         t_ms = sample.getTime()
-        # At 2000 Hz, twins share a millisecond and the later is flagged, unless pylink has added the half.
+        # At 2000 Hz twins share a millisecond, unless pylink has added the half. The flag marks the later
+        # one even if the earlier was lost.
         if t_ms % 1 == 0 and hasattr(sample, "getFlags") and sample.getFlags() & _HALF_MS_FLAG:
             t_ms += 0.5
         device_s = self._unwrapped_s(t_ms)
@@ -118,7 +124,7 @@ class LinkQueue:
         return (x - left) * x_scale, (y - top) * y_scale, pupil
 
     def _begin_block(self) -> None:
-        if self._may_ask and self._last_s > -math.inf:
+        if self._may_ask and self._tracker.isConnected():
             self._setup.refresh()
         self._describe(self._block_rate_hz())
 
@@ -134,5 +140,6 @@ class LinkQueue:
             self._describe(0)
 
     def _describe(self, rate_hz: float) -> None:
+        """A rate of 0 keeps the one known."""
         screen = Screen(measured_px_per_deg=self._px_per_deg).overridden_by(self._setup.screen)
         self.format = replace(self.format, rate_hz=rate_hz or self.format.rate_hz, screen=screen)

@@ -1,0 +1,13 @@
+"""A line of `doctor`'s report. Apart from the checks, since it must load even where LSL does not."""
+
+from typing import Literal, NamedTuple
+
+
+class Finding(NamedTuple):
+    level: Literal["ok", "note", "mend"]
+    text: str
+    depth: int = 0
+
+    def __str__(self) -> str:
+        text = "".join(c if c.isprintable() else "?" for c in self.text)  # streams name themselves
+        return f"  {'MEND' if self.level == 'mend' else self.level:<5} {'  ' * self.depth}{text}"

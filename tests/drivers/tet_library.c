@@ -1,0 +1,71 @@
+/* A library with TET's calling convention. It opens no socket: the port only picks a behaviour. */
+#include <stdint.h>
+#include <stdio.h>
+#include <string.h>
+#include <time.h>
+
+enum { PLAIN = 1, UNCALIBRATED, DROPS, CLOCK_JUMPS, OF_2004, ABSENT };
+
+typedef struct { float x, y, camera_x, camera_y, pupil, distance; int32_t validity; } Eye;
+typedef struct { int32_t s, us; Eye left, right; } Gaze;
+typedef void (*Callback)(int32_t reason, void *data, void *user);
+
+static _Thread_local int behaviour, error, calibrated, in_callback, stopping;
+static int sent;
+
+static int32_t fail(int code) { error = code; return -1; }
+
+int32_t Tet_Connect(const char *host, uint16_t port, int32_t mode) {
+    if (strcmp(host, "127.0.0.1") || port == ABSENT) return fail(2);
+    if (port == OF_2004 ? mode != 0 : mode < 1 || mode > 3) return fail(15);
+    behaviour = port;
+    calibrated = port != UNCALIBRATED;
+    return 0;
+}
+
+int32_t Tet_Disconnect(void) { behaviour = 0; return 0; }
+
+int32_t Tet_CalibLoadFromFile(const char *path) {
+    FILE *file = fopen(path, "r");
+    if (!file) return fail(3);
+    calibrated = fgetc(file) == 'c';
+    fclose(file);
+    return calibrated ? 0 : fail(10);
+}
+
+int32_t Tet_Stop(void) {
+    if (!in_callback) return fail(13);
+    stopping = 1;
+    return 0;
+}
+
+/* 50 Hz on a clock 1000 s ahead of the monotonic one. Left x counts the samples; right validity cycles. */
+int32_t Tet_Start(Callback callback, void *user, int32_t timer_ms) {
+    if (!behaviour) return fail(1);
+    if (!calibrated) return fail(12);
+    struct timespec due;
+    clock_gettime(CLOCK_MONOTONIC, &due);
+    for (stopping = 0; !stopping;) {
+        due.tv_nsec += 20000000;
+        due.tv_sec += due.tv_nsec / 1000000000;
+        due.tv_nsec %= 1000000000;
+        while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &due, NULL)) {}
+        int ahead_s = behaviour == CLOCK_JUMPS && sent >= 30 ? (sent >= 60 ? 5000 : 10) : 1000;
+        Gaze gaze = {due.tv_sec + ahead_s, due.tv_nsec / 1000,
+                     {sent / 1024.0f, 0.5f, 0.4f, 0.4f, 3.5f, 600, 0},
+                     {0.25f, 0.75f, 0.6f, 0.4f, -1, 600, sent % 5}};
+        in_callback = 1;
+        callback(1, &gaze, user);
+        if (timer_ms) callback(2, NULL, user);
+        in_callback = 0;
+        if (++sent == 10 && behaviour == DROPS) return fail(2);
+    }
+    return 0;
+}
+
+int32_t Tet_GetLastError(void) { return error; }
+
+char *Tet_GetLastErrorAsText(char *text) {
+    sprintf(text, "TET error %d", error);
+    return text;
+}
