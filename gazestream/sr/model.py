@@ -50,6 +50,7 @@ class Document(Struct, frozen=True):
     aois: Annotated[list[Name], Meta(min_length=2)]
     preprocessing: Preprocessing
     participants: int
+    z_limit: Annotated[float, Meta(gt=0, le=1e100)]
     intercept: Number
     cv_rmse: list[Number]
     components: Annotated[list[Component], Meta(min_length=1)]
@@ -79,6 +80,16 @@ def _validated(document: dict[str, Any]) -> Document:
         raise InputError(f"the SR model is damaged: {error}; fit it again with 'gazestream sr fit'") from None
 
 
+def standardised(features: Floats, mean: Floats, scale: Floats, z_limit: float) -> Floats:
+    """Z-scores within a limit.
+
+    A cell that no training scanpath visited directly has a minute SD. Unlimited, one such transition by a new
+    participant would be thousands of SDs out, and so would their score.
+    """
+    z_scores: Floats = ((features - mean) / scale).clip(-z_limit, z_limit)
+    return z_scores
+
+
 def some(names: Sequence[str], limit: int = 12) -> str:
     """Names for a message."""
     more = f" and {len(names) - limit} more" if len(names) > limit else ""
@@ -94,8 +105,8 @@ class ScoreModel:
         self.areas = model.aois
         self.preparation = Preparation(how.keep_repeats, how.clip)
         self._learning = Learning(how.alpha, how.gamma, how.decay, how.standard)
-        self._mean = np.array(model.mean)
-        self._filters = np.array([part.loadings for part in model.components]) / np.array(model.scale)
+        self._mean, self._scale = np.array(model.mean), np.array(model.scale)
+        self._loadings = np.array([part.loadings for part in model.components])
         self._coefficients = np.array([part.coefficient for part in model.components])
 
     def mismatch(self, areas: Sequence[str]) -> str | None:
@@ -109,7 +120,8 @@ class ScoreModel:
 
     def score(self, mean_sr: Floats, trials: int) -> Score:
         """The score for the mean of `sr` over some trials."""
-        projections = (self._filters * (mean_sr - self._mean)).sum(axis=(1, 2))
+        z_scores = standardised(mean_sr, self._mean, self._scale, self._document.z_limit)
+        projections = (self._loadings * z_scores).sum(axis=(1, 2))
         errors = self._document.cv_rmse
         return Score(
             predicted=self._document.intercept + float(projections @ self._coefficients),

@@ -40,7 +40,7 @@ def svg(draw: Callable[[Figure, Study], None], study: Study) -> bytes:
 def _panels(figure: Figure, rows: int, columns: int, study: Study) -> list[Axes]:
     """Margins are set by hand, as a layout engine takes longer than the whole fit."""
     label = 0.07 * max(map(len, _ticks(study)[1]))
-    width, height = 10, rows * (9.4 / columns - 0.6 if columns > 2 else 3.9)
+    width, height = 10, rows * (2.9 if columns > 2 else 3.9)
     figure.set_size_inches(width, height)
     margins = {"left": (0.6 + label) / width, "right": 0.95, "bottom": (0.5 + label) / height}
     gaps = {"top": 1 - 0.35 / height, "wspace": 0.36 + label * columns / 5, "hspace": 0.36 + label / 2}
@@ -135,4 +135,5 @@ def validation(figure: Figure, study: Study) -> None:
     null.set(
         title=f"(d) Permutation test, p = {test.p:.3g}", xlabel="Held-out r, on the grid", ylabel="Shuffles"
     )
+    null.set_xticks([-1, -0.5, 0, 0.5, 1])
     null.legend(frameon=False)

@@ -20,16 +20,22 @@ _VARIANTS = {
 }
 
 
+def score_text(value: float) -> str:
+    """Scores come in any unit: shares, counts or milliseconds."""
+    return f"{value:.2f}" if abs(value) >= 1 else f"{value:#.3g}"
+
+
 def model_cells(row: Row) -> list[str]:
     if row.accuracy is None:
         return [row.model, f"needs {row.needs}"]
     *shares, rmse = msgspec.structs.astuple(row.accuracy)
-    return [row.model, *(f"{share:.2f}" for share in shares), f"{rmse:.3g}"]
+    return [row.model, *(f"{share:.2f}" for share in shares), score_text(rmse)]
 
 
 def _parameter(study: Study, name: str) -> str:
     in_folds = [getattr(fold.fit.learning, name) for fold in study.folds]
-    return f"{name} {getattr(study.fit.learning, name):.3f} (folds: {mean(in_folds):.3f}, SD {stdev(in_folds):.3f})"
+    value = getattr(study.fit.learning, name)
+    return f"{name} {value:.3f} (folds: {mean(in_folds):.3f}, SD {stdev(in_folds):.3f})"
 
 
 def summary(study: Study) -> list[str]:
@@ -38,7 +44,7 @@ def summary(study: Study) -> list[str]:
     variants = "".join(f", {words}" for name, words in _VARIANTS.items() if getattr(study.method, name))
     sentences = [
         f"{len(cohort.participants)} participants, {len(lengths)} trials, AOIs {some(cohort.areas)}.",
-        f"Median scanpath {'after' if study.method.clip else 'without'} clipping: {median(lengths):g} visits.",
+        f"Median {'clipped ' if study.method.clip else ''}scanpath: {median(lengths):g} visits.",
         f"Fitted with {_parameter(study, 'alpha')}, {_parameter(study, 'gamma')}{variants}.",
         f"Held out: r = {study.accuracy.cv_r:.2f}, 1 - SSE/SST = {study.accuracy.cv_q2:.2f}.",
         f"Permutation test, with alpha and gamma from a grid: held-out r = {test.grid_cv_r:.2f}, "

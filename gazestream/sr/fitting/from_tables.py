@@ -57,7 +57,11 @@ def read_scores(path: Path) -> dict[str, float]:
 def _optional(table: Table, name: str) -> list[str | None]:
     if name not in table:
         return [None] * len(table)
-    return [cell if cell and cell.lower() not in _NOTHING else None for cell in table.text(name)]
+    cells = table.text(name)
+    meant: dict[str | None, str] = {
+        cell: cell for cell in set(cells) if cell and cell.lower() not in _NOTHING
+    }
+    return list(map(meant.get, cells))
 
 
 def _flags(table: Table, name: str) -> list[bool | None]:

@@ -1,13 +1,16 @@
 """The paper's inner loop: standardise, take 20 components, regress on those that correlate most."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from gazestream.samples import Floats, Ints
+from gazestream.sr.model import standardised
 
 COMPONENTS = 20
 _CONSTANT_SD = 1e-9
+_MIN_Z_LIMIT = 10.0
 _PARTICIPANTS_PER_SOURCE = 8
 
 
@@ -19,9 +22,13 @@ class Basis(NamedTuple):
     loadings: Floats
     projections: Floats
 
+    @property
+    def z_limit(self) -> float:
+        """None of n values can lie √n SDs from their mean, so this never touches the training data."""
+        return max(_MIN_Z_LIMIT, math.sqrt(self.projections.shape[1]))
+
     def project(self, features: Floats) -> Floats:
-        projections: Floats = ((features - self.mean) / self.scale) @ self.loadings.T
-        return projections
+        return standardised(features, self.mean, self.scale, self.z_limit) @ self.loadings.T
 
 
 class Regression(NamedTuple):

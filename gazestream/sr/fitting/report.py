@@ -13,7 +13,7 @@ import msgspec
 
 from gazestream.events import to_json
 from gazestream.sr.fitting import figures
-from gazestream.sr.fitting.findings import MODEL_COLUMNS, model_cells, summary
+from gazestream.sr.fitting.findings import MODEL_COLUMNS, model_cells, score_text, summary
 from gazestream.sr.fitting.study import Study
 
 RESULTS_VERSION = 1
@@ -70,7 +70,15 @@ def _page(study: Study) -> str:
         for draw in (figures.components, figures.strategies, figures.validation)
     }
     people = [
-        [name, str(trials), f"{score:g}", f"{fitted:.4g}", f"{held_out:.4g}", f"{alpha:.3f}", f"{gamma:.3f}"]
+        [
+            name,
+            str(trials),
+            f"{score:g}",
+            score_text(fitted),
+            score_text(held_out),
+            f"{alpha:.3f}",
+            f"{gamma:.3f}",
+        ]
         for name, trials, score, fitted, held_out, alpha, gamma, _ in map(dict.values, _participants(study))
     ]
     left_out = [(name or "", trial, cause) for name, trial, cause in study.cohort.observations.left_out]

@@ -99,6 +99,7 @@ class Study:
                 lines=source.lines,
             ),
             participants=len(self.folds),
+            z_limit=regression.basis.z_limit,
             intercept=regression.intercept,
             cv_rmse=self.rmse_by_trials,
             components=[

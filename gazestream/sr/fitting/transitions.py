@@ -19,7 +19,7 @@ def transition_features(visits: Sequence[Sequence[Ints]], size: int, order: int)
     steps = np.concatenate(scanpaths)
     trial = np.repeat(np.arange(len(scanpaths)), [len(scanpath) for scanpath in scanpaths])
     starts = np.flatnonzero(trial[:-order] == trial[order:])
-    history = sum(steps[starts + lag] * size**lag for lag in range(order))
+    history = sum(steps[starts + lag] * size ** (order - 1 - lag) for lag in range(order))
     _, context, seen = np.unique(
         trial[starts] * size**order + history, return_inverse=True, return_counts=True
     )

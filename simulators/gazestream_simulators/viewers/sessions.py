@@ -1,7 +1,7 @@
 """Whole sessions: trial after trial, with a look at a central cross between them."""
 
 from collections.abc import Iterator
-from itertools import count, islice
+from itertools import chain, count, islice
 from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -23,6 +23,7 @@ _CROSS_PX = (640, 688)
 _CROSS_US = 500_000
 _REACTION_US = 150_000
 _BLINKS_PER_MIN = 10
+_VIEWER, _TRACKER = range(2)
 
 
 class SimulatedTrial(NamedTuple):
@@ -32,6 +33,13 @@ class SimulatedTrial(NamedTuple):
     end: TrialEnd
     truth: Truth
     targets: list[tuple[str, int | None]]
+
+
+def _generator(seed: int, purpose: int) -> np.random.Generator:
+    """The viewer and the tracker draw apart, so that a seed gives the same scanpaths at every rate."""
+    if seed < 0:
+        raise InputError(f"a seed is 0 or more, not {seed}")
+    return np.random.default_rng([seed, purpose])
 
 
 def _timed(script: Script, screen: Screen, start_us: int, rng: np.random.Generator) -> SimulatedTrial:
@@ -57,9 +65,7 @@ def simulated_trials(
     participant: str | None = None,
 ) -> Iterator[SimulatedTrial]:
     """The truth behind the `session` with the same arguments."""
-    if seed < 0:
-        raise InputError(f"a seed is 0 or more, not {seed}")
-    screen, rng = screen_for(rate_hz), np.random.default_rng([seed, 0])
+    screen, rng = screen_for(rate_hz), _generator(seed, _VIEWER)
     if not isinstance(strategy, Strategy):
         strategy = Strategy.named(strategy or "mixed", rng)
     for number in islice(count(), trials):
@@ -89,6 +95,7 @@ def session(
     are for Raven trials. The participant is `simulated-<seed>` unless named.
     """
     planned = simulated_trials(task, rate_hz, seed, trials, start_us, strategy, paper_length, participant)
-    tracker = Tracker(rate_hz, np.random.default_rng([abs(seed), 1]), start_us)
-    for trial in planned:
-        yield from interleave(tracker.render(trial.truth), (trial.start, trial.end))
+    tracker = Tracker(rate_hz, _generator(seed, _TRACKER), start_us)
+    return chain.from_iterable(
+        interleave(tracker.render(trial.truth), (trial.start, trial.end)) for trial in planned
+    )

@@ -1,0 +1,150 @@
+from pathlib import Path
+
+import pytest
+
+from gazestream.analysis import analyse
+from gazestream.errors import InputError
+from gazestream.layout import Aoi, Layout
+from gazestream.log import Fixation, TrialEnd, TrialStart
+from gazestream.recordings.recording import Recording
+from gazestream.settings import Settings
+from gazestream.sr.fitting.cohort import Cohort, LeftOut, Observations, Trial
+from gazestream.sr.fitting.from_recordings import from_recordings
+from gazestream.sr.fitting.from_tables import from_tables, read_scores
+
+
+@pytest.fixture
+def table(tmp_path):
+    def write(text, name="table.csv"):
+        (tmp_path / name).write_text(text.replace("|", "\n") + "\n", "utf-8")
+        return tmp_path / name
+
+    return write
+
+
+def recorded(*trials, settings=None):
+    """Each trial is its areas, its scanpath and the other fields of its start. A look takes a second."""
+    log, t_us = [], 0
+    for number, (areas, scanpath, fields) in enumerate(trials):
+        layout = Layout(tuple(Aoi(name, (ord(name) * 10, 0, 10, 10)) for name in areas))
+        log.append(TrialStart(t_us, str(number), layout, **fields))
+        for name in scanpath:
+            log.append(Fixation(t_us + 100_000, t_us + 900_000, ord(name) * 10 + 5, 5))
+            t_us += 1_000_000
+        log.append(TrialEnd(t_us, correct=True))
+    return analyse(Recording(log), settings or Settings())
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "participant,trial,aoi|p,1,10|p,1,R|p,1,|p,1,NA|p,1,2",
+        "Subject;Trial;AOI;Start_ms;End_ms|p;1;2;600;800|p;1;10;0;200|p;1;R;300;500",
+        "participant,trial,fixation,aoi|p,1,2,R|p,1,1,10|p,1,3,2",
+        "participant,trial,scanpath|p,1,10  R 2",
+        'participant,trial,scanpath|p,1,"10, R, 2"',
+        "participant,trial,scanpath|p,1,\"['10', 'R', None, '2']\"",
+    ],
+)
+def test_each_form_of_table_gives_the_same_scanpath(table, text):
+    found = from_tables([table(text)])
+    assert found.areas == ["2", "10", "R"]
+    assert [trial.scanpath for trial in found.trials] == [["10", "R", "2"]]
+
+
+def test_times_count_from_the_first_fixation(table):
+    text = "participant,trial,item,correct,aoi,start_s,duration_ms|p,1,x,TRUE,a,50,200|p,1,x,TRUE,b,50.5,250"
+    (trial,) = from_tables([table(text)]).trials
+    assert (trial.item, trial.correct, trial.looks.latency_s) == ("x", True, 0.75)
+    assert list(trial.looks.start_s) == [0, 0.5]
+
+
+def test_days_are_joined_from_a_column_or_from_several_tables(table):
+    first = table("participant,day,trial,scanpath|p,1,1,a b|p,2,1,b a")
+    second = table("participant,trial,scanpath|p,1,a b a", "later.csv")
+    assert ["".join(trial.scanpath) for trial in from_tables([first, second]).trials] == ["ab", "ba", "aba"]
+
+
+def test_practice_and_empty_trials_are_listed_and_other_names_ignored(table):
+    text = "participant,trial,practice,scanpath|p,0,1,a b|p,1,0,a off b|p,2,0,off"
+    found = from_tables([table(text)], aois=["b", "a"])
+    assert (found.areas, [trial.scanpath for trial in found.trials]) == (["b", "a"], [["a", "b"]])
+    assert found.left_out == [("p", "0", "practice"), ("p", "2", "empty")]
+    assert "2 fixations on 'off'" in found.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("participant,trial,aoi|p,1,a|p,2,b|p,1,b", "line 4: trial '1' of 'p' comes twice"),
+        ("participant,trial,scanpath|p,1,a b|p,1,b a", "'day' column"),
+        ("participant,trial,aoi,start_ms|p,1,a,0|p,1,b,300|p,1,b,0", "overlaps"),
+        ("participant,trial,item,aoi|p,1,x,a|p,1,y,b", "'item' changes"),
+        ("participant,trial,aoi,start_ms,end_ms|p,1,a,9,5", "line 2: it ends before it starts"),
+        ("participant,trial,aoi|p,1,a|,1,b", "line 3: 'participant' is empty"),
+        ("participant,trial,correct,scanpath|p,1,maybe,a b", "takes 1 or 0, not 'maybe'"),
+        ("participant,trial,scanpath|p,1,123R", "spaces between its AOIs"),
+        ("participant,trial,scanpath|p,1,1 R 2 r", "differ only in case"),
+    ],
+)
+def test_an_ambiguous_table_is_refused_with_the_cause(table, text, message):
+    with pytest.raises(InputError, match=message):
+        from_tables([table(text)])
+
+
+def test_scores_are_one_number_for_each_participant(table):
+    assert read_scores(table("Participant;Score|007;21,5|p;12")) == {"007": 21.5, "p": 12}
+    with pytest.raises(InputError, match="line 3: 'p' has a second score"):
+        read_scores(table("participant,score|p,1|p,2"))
+    with pytest.raises(InputError, match="line 2: 'score' is missing"):
+        read_scores(table("participant,score|p,NA"))
+
+
+@pytest.mark.parametrize(
+    ("scores", "message"),
+    [
+        ({"01": 1, "2": 2}, "no score for '1'; no trials for '01'"),
+        ({"1": 1, "2": 2, "3": 3}, "every trial is left out .* for '3'"),
+        ({"1": 1, "2": 2}, "at least 5 participants"),
+    ],
+)
+def test_a_cohort_is_refused_with_the_cause(scores, message):
+    trials = [Trial(name, "t", ["a", "b"]) for name in "12"]
+    with pytest.raises(InputError, match=message):
+        Cohort(Observations(["a", "b"], trials, [LeftOut("3", "t", "lost")]), scores)
+
+
+def test_recordings_give_scanpaths_times_and_the_trials_left_out():
+    named = {"participant": "p", "item": "x"}
+    analysis = recorded(("ab", "ab", named | {"practice": True}), ("ab", "aab", named), ("ab", "ba", {}))
+    found = from_recordings([(Path("day1.xdf"), analysis)])
+    (trial,) = found.trials
+    assert trial[:5] == ("p", "1", ["a", "b"], "x", True)
+    assert [*trial.looks.start_s, trial.looks.latency_s] == pytest.approx([0.1, 1.1, 2.1, 3])
+    assert found.left_out == [("p", "0", "practice"), (None, "2", "no participant")]
+    assert found.detector == "adaptive"
+
+
+def test_a_recording_without_a_participant_gets_one_from_its_name():
+    days = [(Path(f"p7_day{day}.asc"), recorded(("ab", "ab" * day, {}))) for day in (1, 2)]
+    assert [trial.participant for trial in from_recordings(days).trials] == ["p7_day1", "p7_day2"]
+    assert [trial.participant for trial in from_recordings(days, "(.*)_day").trials] == ["p7", "p7"]
+    with pytest.raises(InputError, match="finds none in 'p7_day1'"):
+        from_recordings(days, "s[0-9]")
+
+
+def test_different_sets_of_aois_are_never_fitted_together():
+    files = [(Path("p.asc"), recorded(("ab", "ab", {}), ("ba", "ab", {}), ("abc", "ab", {})))]
+    with pytest.raises(InputError, match="2 with 'a', 'b'; 1 with 'a', 'b', 'c'"):
+        from_recordings(files)
+    found = from_recordings(files, aois=["a", "b"])
+    assert (len(found.trials), found.left_out) == (2, [("p", "2", "other AOIs")])
+
+
+def test_copies_and_mixed_detectors_are_refused():
+    trial = "ab", "ab", {"participant": "p"}
+    first = Path("a.xdf"), recorded(trial)
+    with pytest.raises(InputError, match="hold the same trial"):
+        from_recordings([first, (Path("copy.xdf"), recorded(trial))])
+    with pytest.raises(InputError, match="choose one for all with --detector"):
+        from_recordings([first, (Path("b.xdf"), recorded(trial, settings=Settings(detector="tobii")))])
