@@ -11,6 +11,8 @@ FIXATION_START, FIXATION_END, SACCADE, BLINK = range(4)
 
 LONGEST_SACCADE_US = 200_000
 LONGEST_BLINK_US = 1_000_000
+FARTHEST_PX = 1e6
+"""Kernels take a position beyond this as lost, like NaN, which also keeps their running sums exact enough."""
 
 State: TypeAlias = Any
 """A numpy record with a field `now_us`, the time of the latest sample. Kernels use its fields as attributes."""

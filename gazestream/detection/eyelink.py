@@ -1,16 +1,17 @@
 """The saccade parser of the EyeLink 1000 (SR Research, EyeLink 1000 User Manual, section 4.3).
 
 Velocity or acceleration above its threshold signals a saccade, and whatever lies between saccades and
-blinks is a fixation. The thresholds are the manual's. The tracker's filters are not published, so the
-derivatives here are plain central differences.
+blinks is a fixation. The thresholds are the manual's. It gives the length of the velocity filter, 9 samples
+at 1000 Hz, but no weights: here a derivative is the least-squares slope over 4 ms on either side.
 """
 
+import math
 import math
 from typing import NamedTuple
 
 import numpy as np
 
-from gazestream.detection.detector import BLINK, FIXATION_END, FIXATION_START, Detector, State
+from gazestream.detection.detector import BLINK, FARTHEST_PX, FIXATION_END, FIXATION_START, Detector, State
 from gazestream.jit import kernel
 from gazestream.samples import Floats, Ints
 
@@ -25,20 +26,32 @@ SETTINGS = {
     "eyelink-cognitive": Thresholds(30.0, 8000.0, 0.15),
     "eyelink-psychophysical": Thresholds(22.0, 4000.0, 0.0),
 }
-PURSUIT_LIMIT_DEG_S = 60.0
-PURSUIT_MEMORY_US = 40_000
+PURSUIT_FIXUP_DEG_S = 60.0
+PURSUIT_WINDOW_US = 40_000
 ONSET_VERIFY_US = 4_000
 OFFSET_VERIFY_US = 20_000
-HALF_WINDOW_US = 4_000
+FILTER_REACH_US = 4_000
 LONGEST_GAP_US = 75_000
 
-_RING = 128
+_RING = 512
 _MASK = _RING - 1
 _FIELDS = np.dtype(
-    [(name, np.int64) for name in ("now_us", "seen_us", "seen", "samples", "judged", "fixating", "changing")]
-    + [(name, np.int64) for name in ("start_us", "change", "before_change_us", "half")]
-    + [(name, np.float64) for name in (*Thresholds._fields, "deg_per_px", "period_us", "pursuit_deg_s")]
-    + [("t_us", np.int64, _RING), ("x", np.float64, _RING), ("y", np.float64, _RING)],
+    [
+        *((name, np.float64) for name in (*Thresholds._fields, "deg_per_px", "period_us")),
+        ("now_us", np.int64),
+        ("n", np.int64),  # the latest valid sample, counted from 1
+        ("resumed", np.int64),  # the first sample after the latest gap
+        ("tracking", np.bool_),
+        ("fixating", np.bool_),
+        ("start_us", np.int64),
+        ("known_us", np.int64),  # the fixation lasts at least until then
+        ("changed", np.int64),  # the first sample whose signal is at odds with `fixating`, or 0
+        ("rest", np.complex128),  # where the eye was before it
+        ("t_us", np.int64, _RING),
+        ("gaze", np.complex128, _RING),  # x + iy, in degrees
+        ("speed", np.float64, _RING),
+        ("speed_sum", np.float64, _RING),
+    ],
     align=True,
 )
 
@@ -52,48 +65,65 @@ def _detect(t_us: Ints, x_px: Floats, y_px: Floats, s: State, marks: Ints) -> in
     count = 0
     for i in range(len(t_us)):
         now_us = s.now_us = t_us[i]
-        gap = now_us - s.seen_us > LONGEST_GAP_US
-        if gap:
+        seen_us = s.t_us[s.n & _MASK]
+        if s.tracking and now_us - seen_us > LONGEST_GAP_US:
             if s.fixating:
-                marks[count] = FIXATION_END, s.start_us, s.seen_us, now_us
+                marks[count] = FIXATION_END, s.start_us, seen_us, now_us
                 count += 1
-            s.samples = s.fixating = s.changing = 0
-        if not math.isfinite(x_px[i] + y_px[i]):
+            s.tracking = s.fixating = False
+        if not abs(x_px[i]) + abs(y_px[i]) < FARTHEST_PX:
             continue
-        if gap and s.seen:
-            marks[count] = BLINK, s.seen_us, now_us, now_us
-            count += 1
-        n = s.samples
-        if n:
-            s.period_us += (now_us - s.seen_us - s.period_us) / min(n, 200)
-        s.seen, s.seen_us = 1, now_us
-        s.t_us[n & _MASK], s.x[n & _MASK], s.y[n & _MASK] = (
-            now_us,
-            x_px[i] * s.deg_per_px,
-            y_px[i] * s.deg_per_px,
-        )
-        s.samples += 1
-        half = max(1, min(int(HALF_WINDOW_US / max(s.period_us, 1.0) + 0.5), 16))
-        if n < 2 * half:
+        n = s.n = s.n + 1
+        s.t_us[n & _MASK], s.gaze[n & _MASK] = now_us, complex(x_px[i], y_px[i]) * s.deg_per_px
+        if not s.tracking:
+            if n > 1:
+                marks[count] = BLINK, seen_us, now_us, now_us
+                count += 1
+            s.tracking, s.resumed = True, n
+        else:
+            s.period_us += (now_us - seen_us - s.period_us) / min(n - 1, 200)
+        judged, fast = _signal(s)
+        if judged < s.resumed or fast != s.fixating:
+            s.changed = 0
             continue
-        a, b, c = (n - 2 * half) & _MASK, (n - half) & _MASK, n & _MASK
-        step_s = half * s.period_us / 1e6
-        v = math.sqrt((s.x[c] - s.x[a]) ** 2 + (s.y[c] - s.y[a]) ** 2) / (2 * step_s)
-        acc = math.sqrt((s.x[c] + s.x[a] - 2 * s.x[b]) ** 2 + (s.y[c] + s.y[a] - 2 * s.y[b]) ** 2) / step_s**2
-        fast = v > s.velocity_deg_s or acc > s.acceleration_deg_s2
-        if fast != bool(s.fixating):
-            s.changing = 0
-            continue
-        if not s.changing:
-            s.changing, s.change, s.before_change_us = 1, s.t_us[b], s.t_us[(b - 1) & _MASK]
-        lasted_us = s.t_us[b] - s.before_change_us
-        if s.fixating and lasted_us >= ONSET_VERIFY_US:
-            marks[count] = FIXATION_END, s.start_us, s.before_change_us, now_us
+        if not s.changed:
+            s.changed, s.rest = judged, s.gaze[(judged - 1) & _MASK]
+        if s.fixating and abs(s.gaze[judged & _MASK] - s.rest) < s.motion_deg:
+            s.known_us = s.t_us[judged & _MASK]
+        elif s.fixating and (judged - s.changed + 1) * s.period_us >= ONSET_VERIFY_US:
+            marks[count] = FIXATION_END, s.start_us, max(s.known_us, s.t_us[(s.changed - 1) & _MASK]), now_us
             count += 1
-            s.fixating = s.changing = 0
-        elif not s.fixating and s.t_us[b] - s.change >= OFFSET_VERIFY_US:
-            s.start_us = s.change
-            marks[count] = FIXATION_START, s.start_us, s.t_us[b], now_us
+            s.fixating, s.changed = False, 0
+        elif not s.fixating and (judged - s.changed) * s.period_us >= OFFSET_VERIFY_US:
+            s.start_us, s.known_us = s.t_us[s.changed & _MASK], s.t_us[judged & _MASK]
+            marks[count] = FIXATION_START, s.start_us, s.known_us, now_us
             count += 1
-            s.fixating, s.changing = 1, 0
+            s.fixating, s.changed = True, 0
     return count
+
+
+@kernel
+def _signal(s: State) -> tuple[int, bool]:
+    """The latest sample that the filters can judge, and whether it signals a saccade."""
+    period_us = max(s.period_us, 250.0)
+    reach = max(1, int(FILTER_REACH_US / period_us + 0.5))
+    per_s = 3e6 / (period_us * reach * (reach + 1) * (2 * reach + 1))
+    middle = s.n - reach
+    travel = 0j
+    for k in range(1, reach + 1):
+        travel += k * (
+            s.gaze[max(middle + k, s.resumed) & _MASK] - s.gaze[max(middle - k, s.resumed) & _MASK]
+        )
+    speed = math.sqrt(travel.real**2 + travel.imag**2) * per_s
+    s.speed[s.n & _MASK] = speed
+    s.speed_sum[s.n & _MASK] = s.speed_sum[(s.n - 1) & _MASK] + speed
+    # A speed is stored with the sample that completed it, which keeps the rings whole when `reach` changes.
+    gain = 0.0
+    for k in range(1, reach + 1):
+        gain += k * (s.speed[(middle + k) & _MASK] - s.speed[max(middle - k, s.resumed) & _MASK])
+    window = max(1, int(PURSUIT_WINDOW_US / period_us + 0.5))
+    pursuit = (
+        s.speed_sum[(middle - 1) & _MASK] - s.speed_sum[max(middle - 1 - window, s.resumed) & _MASK]
+    ) / window
+    limit = s.velocity_deg_s + min(pursuit, PURSUIT_FIXUP_DEG_S)
+    return middle - reach, s.speed[middle & _MASK] > limit or abs(gain) * per_s > s.acceleration_deg_s2
