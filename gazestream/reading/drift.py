@@ -18,12 +18,12 @@ _OFFSET, _STRETCH, _WANDER, _BEND, _TERMS = 0, 1, 2, 3, 8
 DRIFT = np.dtype([("mean", np.float64, (_TERMS,)), ("covariance", np.float64, (_TERMS, _TERMS))])
 """Of the terms' coefficients, in pixels."""
 TERM = np.dtype([("basis", np.float64), ("kept", np.float64), ("renewed", np.float64)])
-"""A term's value at the fixation, the share of its coefficient kept since the last, and the variance added."""
+"""A term's value at the fixation, the share of its coefficient that is kept, and the variance added."""
 FORECAST = np.dtype([("mean", np.float64), ("variance", np.float64), ("gain", np.float64, (_TERMS,))])
 """The error expected at the fixation. `gain` is its covariance with each coefficient."""
 
 _NOISE_DF = 10.0
-_REGIME_FLOOR = 1e-5
+_REGIME_FLOOR = 1e-6
 """No regime's weight falls lower, so that it can take over when the reader or the tracker changes."""
 
 

@@ -1,4 +1,4 @@
-"""Causal line assignment under vertical drift: the state that the reader's and the tracker's kernels share."""
+"""Causal line assignment under vertical drift: `moves` proposes, `drift` weighs, and the state is here."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -10,6 +10,7 @@ from gazestream.reading.moves import TRACK, propose
 from gazestream.reading.nearby import CANDIDATES
 from gazestream.reading.regimes import REGIME, Regime
 from gazestream.reading.text import Records, Text
+from gazestream.samples import Ints
 
 _MIN_WIDTH_SPACINGS = 12
 """Drift bends no faster across a narrow text than across one this wide."""
@@ -18,7 +19,7 @@ _LOST_BY_MOVING = 0.5
 
 
 class _Frame(NamedTuple):
-    """The axes of the drift. They are set by the first fixation and stay on the screen when the text moves."""
+    """The axes of the drift. The first fixation sets them, and they stay put when the text moves."""
 
     left_px: float
     width_px: float
@@ -26,6 +27,8 @@ class _Frame(NamedTuple):
 
 
 class LineFilter:
+    """Each step writes to spare arrays, which take the place of the state only if the fixation is kept."""
+
     def __init__(self, regimes: Sequence[Regime]) -> None:
         self._regimes = np.array(list(regimes), REGIME)
         shape = len(regimes), CANDIDATES
@@ -63,16 +66,21 @@ class LineFilter:
         """Move each track to where its word now is. The drift belongs to the screen, and stays."""
         tracks = self._tracks
         live = (tracks["weight"] > 0) & (tracks["run"] >= 0)
-        tracks["origin_fixations"] = 0
-        words = tracks["word"].copy()
-        for word in set(words[live].tolist()):
-            on_it = live & (words == word)
-            if (found := new.find(*old.name(word))) is None:
-                tracks["run"][on_it], tracks["unsettled"][on_it] = -1, 1
-                continue
-            tracks["word"][on_it], tracks["run"][on_it] = found, new.run_of_word[found]
-            if (old.boxes[word] != new.boxes[found]).any():
-                tracks["unsettled"][on_it] = _LOST_BY_MOVING
+        before = tracks["word"][live]
+        after = _same_words(before, old, new)
+        moved = (old.boxes[before] != new.boxes[after]).any(axis=1)
+        unsettled = np.where(moved, _LOST_BY_MOVING, tracks["unsettled"][live])
+        tracks["unsettled"][live] = np.where(after < 0, 1, unsettled)
+        tracks["word"][live], tracks["run"][live] = after, np.where(after < 0, -1, new.run_of_word[after])
+
+        away = live & (tracks["origin_fixations"] > 0)
+        origins = _same_words(old.runs["first"][tracks["origin"][away]], old, new)
+        tracks["origin"][away] = new.run_of_word[origins]
+        tracks["origin_fixations"][away] *= origins >= 0
+
+
+def _same_words(words: Ints, old: Text, new: Text) -> Ints:
+    return np.array([new.find(*old.name(word)) for word in words.tolist()], np.int64)
 
 
 def _frame_for(text: Text, y_px: float) -> _Frame:

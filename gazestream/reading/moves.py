@@ -51,7 +51,7 @@ def propose(
     tracks: Records,
     moves: Records,
 ) -> None:
-    """Set `moves[regime, slot, candidate]` to what `tracks[regime, slot]` becomes on moving to a candidate."""
+    """Set `moves[regime, slot, candidate]` to what `tracks[regime, slot]` becomes by that move."""
     for candidate in range(count):
         target = candidates[candidate]
         run = runs[target["run"]]

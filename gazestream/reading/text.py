@@ -52,7 +52,7 @@ class Text:
         self.boxes = boxes = np.fromiter(chain.from_iterable(rects), float, 4 * len(rects)).reshape(-1, 4)
         widths, heights = boxes[:, 2:].T
         # Boxes padded to fill the space between lines are far higher than their type, but hardly wider.
-        size_px = max(min(_median(heights), _median(widths) * 2 / 3), _MIN_SIZE_PX)
+        size_px = max(min(_quantile(heights, 0.5), _quantile(widths, 0.5) * 2 / 3), _MIN_SIZE_PX)
         self.word_px = max(float(widths.mean()), size_px)
         self.reach_px = REACH_SIZES * size_px
         boxes[:, 2:] /= 2
@@ -60,7 +60,8 @@ class Text:
         self.runs, self.run_of_word = _find_runs(boxes, size_px, layout.direction)
         y_px, below = self.runs["y_px"], self.runs["below"]
         gaps_px = (y_px[below] - y_px)[below >= 0]
-        spacing_px = _median(gaps_px) if len(gaps_px) else np.inf
+        # The lower quartile, because the gaps between paragraphs or search results are not the spacing.
+        spacing_px = _quantile(gaps_px, 0.25) if len(gaps_px) else np.inf
         self.spacing_px = min(max(spacing_px, size_px), _MAX_SPACING_SIZES * size_px)
         overhang_px = float((np.abs(boxes[:, 1] - y_px[self.run_of_word]) + boxes[:, 3]).max())
         self.search_px = max(self.reach_px + overhang_px, 2 * self.spacing_px)
@@ -70,16 +71,17 @@ class Text:
         sentence = bisect_right(self._firsts, word) - 1
         return self._names[sentence], word - self._firsts[sentence]
 
-    def find(self, sentence: str, number: int) -> int | None:
-        """The inverse of `name`."""
+    def find(self, sentence: str, number: int) -> int:
+        """The inverse of `name`, or -1 if there is no such word."""
         if (at := self._numbers.get(sentence)) is None:
-            return None
+            return -1
         word = self._firsts[at] + number
-        return word if word < self._firsts[at + 1] else None
+        return word if word < self._firsts[at + 1] else -1
 
 
-def _median(values: Floats) -> float:
-    return float(np.sort(values)[len(values) // 2])
+def _quantile(values: Floats, share: float) -> float:
+    """One of the values, and many times quicker than `np.quantile` on a page's worth."""
+    return float(np.sort(values)[int(share * len(values))])
 
 
 def _find_runs(boxes: Floats, size_px: float, direction: str | None) -> tuple[Records, Ints]:
@@ -90,13 +92,10 @@ def _find_runs(boxes: Floats, size_px: float, direction: str | None) -> tuple[Re
     edges = np.flatnonzero(np.concatenate(([True], ~(level & close), [True])))
     first, stop = edges[:-1], edges[1:]
     left, right = np.minimum.reduceat(x - half_width, first), np.maximum.reduceat(x + half_width, first)
-    if direction:
-        leftward = np.full(len(first), direction == "rtl")
-    else:
-        # A run of one word cannot tell, and goes the way of most of the text.
-        heading = np.sign(x[stop - 1] - x[first])
-        leftward = np.where(heading, heading, heading @ (stop - first)) < 0
-    runs = np.empty(len(first), RUN)
+    # A run of one word cannot tell its direction, and goes the way of most of the text.
+    heading = np.sign(x[stop - 1] - x[first])
+    leftward = direction == "rtl" if direction else np.where(heading, heading, heading @ (stop - first)) < 0
+    runs: Records = np.empty(len(first), RUN)
     runs["first"], runs["stop"] = first, stop
     runs["start_px"], runs["end_px"] = np.where(leftward, (right, left), (left, right))
     runs["y_px"] = np.add.reduceat(y, first) / (stop - first)

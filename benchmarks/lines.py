@@ -1,0 +1,248 @@
+"""Line assignment beside its baselines and peers.
+
+    GAZESTREAM_DATA=... python -m benchmarks.lines [reading] [validation] [search] [speed]
+
+The reading data and its corrected lines are from Carr, Pescuma, Furlan, Ktori and Crepaldi (2022).
+"""
+
+import os
+import sys
+import time
+from collections.abc import Callable
+from functools import partial
+from importlib.util import find_spec
+from itertools import groupby
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from gazestream.layout import Layout, Sentence, Word
+from gazestream.reading.locator import WordLocator
+from gazestream.reading.regimes import REGIMES, Regime
+from gazestream.samples import Floats, Ints
+from gazestream_simulators.viewers import titles
+
+NO_LINE = -1
+EYEKIT_METHODS = ("chain", "cluster", "merge", "regress", "segment", "slice", "split", "stretch", "warp")
+CHANCES = ("jump", "resume", "restart", "sweep", "undershoot")
+DRIFTS = {
+    "none": lambda x, y: 0 * x,
+    "constant": lambda x, y: 1 + 0 * x,
+    "growing with time": lambda x, y: np.linspace(0, 1, len(x)),
+    "growing with x": lambda x, y: (x - x.min()) / np.ptp(x),
+    "growing with y": lambda x, y: (y - y.min()) / np.ptp(y),
+}
+
+
+class Trial(NamedTuple):
+    layout: Layout
+    x_px: Floats
+    y_px: Floats
+    lines: Ints  # the truth, or NO_LINE for a fixation that is not scored
+    group: str = ""
+
+    @property
+    def words(self) -> list[Word]:
+        return [word for sentence in self.layout.sentences for word in sentence.words]
+
+    @property
+    def midlines_px(self) -> Floats:
+        return np.unique([word.rect[1] + word.rect[3] / 2 for word in self.words])
+
+    def sentences(self, lines: Ints) -> Ints:
+        """The sentence of the word nearest to each fixation's x on the given line."""
+        left, top, width, height = np.array([word.rect for word in self.words]).T
+        gaps = np.abs(self.x_px[:, None] - left - width / 2) - width / 2
+        gaps[self.midlines_px[lines, None] != top + height / 2] = np.inf
+        sizes = [len(sentence.words) for sentence in self.layout.sentences]
+        return np.where(lines == NO_LINE, -1, np.repeat(np.arange(len(sizes)), sizes)[gaps.argmin(axis=1)])
+
+
+Method = Callable[[Trial], Ints]
+
+
+def carr_trials(data: Path) -> list[Trial]:
+    document = (data / "lines/layouts.json").read_bytes()
+    layouts = msgspec.json.decode(document, type=dict[str, dict[str, Layout]])["trials"]
+    table = pl.read_csv(data / "lines/carr.csv")
+    return [
+        Trial(layouts[name], *(rows[column].to_numpy() for column in ("x_px", "y_px", "gold_line")), group)
+        for (name, group), rows in table.group_by("trial", "age_group", maintain_order=True)
+    ]
+
+
+def search_trials(drift: str, shuffled: bool, count: int = 200) -> list[Trial]:
+    """Titles 40 px apart, with drift of up to 15 px either way and 5 px of noise on each fixation.
+
+    The simulated reader goes down the list, skips and goes back; `shuffled` puts the viewings in any order.
+    """
+    rng, trials = np.random.default_rng(2005), []
+    for number in range(count):
+        script = titles.script(number, rng)
+        names = [sentence.name for sentence in script.start.layout.sentences]
+        lines = np.array([names.index(name) for name, _ in script.targets])
+        viewings = np.split(np.arange(len(lines)), np.flatnonzero(np.diff(lines)) + 1)
+        if shuffled:
+            rng.shuffle(viewings)
+        order = np.concatenate(viewings)
+        x_px, y_px = script.plan.x_px[order], script.plan.y_px[order]
+        error_px = rng.uniform(-15, 15) * DRIFTS[drift](x_px, y_px) + rng.normal(0, 5, len(order))
+        trials.append(Trial(script.start.layout, x_px, y_px + error_px, lines[order]))
+    return trials
+
+
+def places(trial: Trial, regimes=REGIMES) -> list:
+    locator = WordLocator(trial.layout, "filter", regimes)
+    return [locator.locate(x, y) for x, y in zip(trial.x_px.tolist(), trial.y_px.tolist(), strict=True)]
+
+
+def filtered(trial: Trial, regimes=REGIMES) -> Ints:
+    return np.array([place.line if place else NO_LINE for place in places(trial, regimes)])
+
+
+def nearest_line(trial: Trial) -> Ints:
+    return np.abs(trial.y_px[:, None] - trial.midlines_px).argmin(axis=1)
+
+
+def running_offset(trial: Trial, rate: float = 0.02) -> Ints:
+    """The nearest line after taking off a moving average of the earlier errors, at the best rate for Carr."""
+    midlines_px, offset_px, lines = trial.midlines_px, 0.0, []
+    for y_px in trial.y_px:
+        lines.append(np.abs(y_px - offset_px - midlines_px).argmin())
+        offset_px += rate * (y_px - midlines_px[lines[-1]] - offset_px)
+    return np.array(lines)
+
+
+def snapped(trial: Trial, method: str) -> Ints:
+    """eyekit's offline correction, which sees the whole trial."""
+    import eyekit
+
+    rows = [" ".join(word.text for word in row) for _, row in groupby(trial.words, lambda word: word.rect[1])]
+    block = eyekit.TextBlock(rows, position=(360, 161), font_size=26.667, line_height=64)
+    y_px = trial.y_px + block.midlines[0] - trial.midlines_px[0]
+    fixations = eyekit.FixationSequence(
+        [(trial.x_px[i], y_px[i], 2 * i, 2 * i + 1) for i in range(len(y_px))]
+    )
+    fixations.snap_to_lines(block, method)
+    return np.array([np.abs(fixation.y - np.array(block.midlines)).argmin() for fixation in fixations])
+
+
+def tally(trials: list[Trial], method: Method) -> Ints:
+    """A row a trial: fixations scored, on the right line, and in the right sentence."""
+    rows = []
+    for trial in trials:
+        lines, scored = method(trial), trial.lines != NO_LINE
+        checks = scored, lines == trial.lines, trial.sentences(lines) == trial.sentences(trial.lines)
+        rows.append([check[scored].sum() for check in checks])
+    return np.array(rows)
+
+
+def shares(counts: Ints) -> tuple[float, float, float]:
+    """Right line, right sentence, and the worst trial's right line."""
+    scored, lines, sentences = counts.sum(axis=0)
+    return lines / scored, sentences / scored, (counts[:, 1] / counts[:, 0]).min()
+
+
+def row(name: str, *values: float) -> None:
+    print(f"{name:44}", *(f"{value:9.2%}" for value in values))
+
+
+def reading(trials: list[Trial]) -> None:
+    print(f"\n{len(trials)} trials of reading: right line, right sentence, worst trial, adults, children")
+    methods = {"filter": filtered, "nearest line": nearest_line, "running offset": running_offset}
+    if find_spec("eyekit"):
+        methods |= {f"eyekit {name} (offline)": partial(snapped, method=name) for name in EYEKIT_METHODS}
+    else:
+        print("Install eyekit to compare with it.")
+    adult = np.array([trial.group == "adult" for trial in trials])
+    for name, method in methods.items():
+        counts = tally(trials, method)
+        row(name, *shares(counts), shares(counts[adult])[0], shares(counts[~adult])[0])
+
+    print("\nConfidence: share of fixations, right line")
+    pairs = (pair for trial in trials for pair in zip(places(trial), trial.lines, strict=True))
+    placed = [(place.confidence, place.line == line) for place, line in pairs if place and line != NO_LINE]
+    confidence, right = np.array(placed).T
+    band = np.digitize(confidence, (0.9, 0.99))
+    for number, name in enumerate(("under 0.9", "0.9 to 0.99", "0.99 and over")):
+        row(name, (band == number).mean(), right[band == number].mean())
+
+
+def scrambled(rng: np.random.Generator) -> list[Regime]:
+    """Every constant, or the odds of a chance, times a random factor from 1/3 to 3."""
+    table = np.array(REGIMES)
+    factors = 3 ** rng.uniform(-1, 1, table.shape)
+    shared = np.isin(Regime._fields, list(Regime._field_defaults))
+    factors[:, shared] = factors[0, shared]
+    table = table * factors / np.where(np.isin(Regime._fields, CHANCES), 1 + table * (factors - 1), 1)
+    return [Regime(*values) for values in table.tolist()]
+
+
+def validation(trials: list[Trial], settings: int = 100) -> None:
+    """Each passage is scored with the random setting that did best on the others."""
+    rng = np.random.default_rng(2022)
+    counts = np.array([tally(trials, partial(filtered, regimes=scrambled(rng))) for _ in range(settings)])
+    passages = np.array([" ".join(word.text for word in trial.words[:10]) for trial in trials])
+    held_out = [
+        counts[counts[:, passages != passage, 1].sum(axis=1).argmax(), passages == passage]
+        for passage in set(passages)
+    ]
+    print(f"\n{settings} random settings, {len(held_out)} passages: right line, right sentence, worst trial")
+    row("cross-validated by passage", *shares(np.concatenate(held_out)))
+    row("median setting", *np.median([shares(setting) for setting in counts], axis=0))
+
+
+def search() -> None:
+    print("\nSimulated title search, right line: filter, nearest line, running offset")
+    for shuffled, order in enumerate(("down the list", "any order")):
+        for drift in DRIFTS:
+            trials = search_trials(drift, bool(shuffled))
+            methods = filtered, nearest_line, running_offset
+            row(f"{order}, drift {drift}", *(shares(tally(trials, method))[0] for method in methods))
+
+
+def speed(fixations: int = 20_000) -> None:
+    print("\nCPU microseconds: construction, update, peek, locate")
+    for lines, across in ((10, 12), (80, 25), (800, 25)):
+        words = [Word("word", (n % across * 70, n // across * 30, 60, 20)) for n in range(lines * across)]
+        layout = Layout(
+            sentences=tuple(Sentence(str(n), tuple(words[n : n + 20])) for n in range(0, len(words), 20))
+        )
+        read = np.resize([word.rect[:2] for word in words], (fixations, 2))
+        points = (read + np.random.default_rng(0).normal((30, 15), (10, 4), read.shape)).tolist()
+        for method in ("filter", "nearest"):
+            locator = WordLocator(layout, method)
+            locator.locate(*points[0])
+            costs = [cost_us(WordLocator, [(layout, method)] * 50), cost_us(locator.update, [(layout,)] * 50)]
+            costs += [cost_us(locator.peek, points), cost_us(locator.locate, points)]
+            print(f"{f'{len(words)} words, {method}':44}", *(f"{cost:9.1f}" for cost in costs))
+
+
+def cost_us(call: Callable, arguments: list) -> float:
+    start_s = time.process_time()
+    for each in arguments:
+        call(*each)
+    return (time.process_time() - start_s) / len(arguments) * 1e6
+
+
+def public_trials() -> list[Trial]:
+    if not (data := os.environ.get("GAZESTREAM_DATA")):
+        sys.exit("Set GAZESTREAM_DATA to the folder of public recordings.")
+    return carr_trials(Path(data))
+
+
+PARTS = {
+    "reading": lambda: reading(public_trials()),
+    "validation": lambda: validation(public_trials()),
+    "search": search,
+    "speed": speed,
+}
+
+if __name__ == "__main__":
+    if set(sys.argv[1:]) - set(PARTS):
+        sys.exit(__doc__)
+    for part in sys.argv[1:] or PARTS:
+        PARTS[part]()
