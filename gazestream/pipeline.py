@@ -90,8 +90,8 @@ class Pipeline:
                     self.on_gaze(t_us, x_px, y_px)
                 if before == history.first:
                     self._meter.resume(int(t_us[0]))
-                for mark in self._detector.feed(t_us, x_px, y_px):
-                    self._mark(*mark)
+                for kind, start_us, end_us, detected_us in self._detector.feed(t_us, x_px, y_px):
+                    self._mark(kind, start_us, end_us, detected_us)
             if why == JUMPED:
                 self._break(new_clock=True)
             elif why == DUE or agenda.due_us <= history.newest_us:
@@ -144,9 +144,9 @@ class Pipeline:
                 self._start_fixation(start_us, detected_us, *measure(start_us, end_us)[:2])
         elif kind == Kind.FIXATION_END:
             if self._open:  # Otherwise a trial's end has cut it already.
-                times = start_us, end_us, self._open.confirmed_us, detected_us
-                self._open = None
-                fixation = Measured(*times, *measure(start_us, end_us), truncated)
+                confirmed_us, self._open = self._open.confirmed_us, None
+                measures = measure(start_us, end_us)
+                fixation = Measured(start_us, end_us, confirmed_us, detected_us, *measures, truncated)
                 self._end_fixation(fixation, self._trial_at(start_us))
         elif self._live:
             trial = self._trial_at(start_us)
@@ -200,8 +200,8 @@ class Pipeline:
         if fixation.confirmed_us > t_us or not (middle := self.history.middle(fixation.start_us, t_us)):
             return None
         x_px, y_px, end_us = middle
-        times = fixation.start_us, end_us, fixation.confirmed_us, t_us
-        return Measured(*times, x_px, y_px, *self.history.measure(fixation.start_us, end_us)[2:], True)
+        rest = self.history.measure(fixation.start_us, end_us)[2:]
+        return Measured(fixation.start_us, end_us, fixation.confirmed_us, t_us, x_px, y_px, *rest, True)
 
     # Commands
 

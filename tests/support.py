@@ -50,7 +50,7 @@ def running(*args, **options):
                 process.wait(20)
             finally:
                 process.kill()
-                print(process.output())
+                print(process.output()[-4000:])
 
 
 class Socket:

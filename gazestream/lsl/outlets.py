@@ -77,7 +77,7 @@ def buffer_length(samples: int, rate_hz: float) -> int:
     return int(samples / (rate_hz or 100)) + 1
 
 
-def _append(parent: pylsl.XMLElement, tag: str, values: Mapping[str, object]) -> None:
+def _append(parent: pylsl.info.XMLElement, tag: str, values: Mapping[str, object]) -> None:
     element = parent.append_child(tag)
     for key, value in values.items():
         if value:

@@ -1,7 +1,7 @@
 """How a log's notes travel beside its samples, in a replay and in a recording.
 
-Two LSL streams have no mutual order. So each note says how many samples come before it, and each sample
-of a replay says how many notes do.
+Two LSL streams have no mutual order. So each note, and each sample of a replay, says how many samples and
+how many notes come before it.
 """
 
 import msgspec
@@ -11,6 +11,7 @@ from gazestream.lsl.outlets import Channel
 
 SCRIPT_CHANNELS = (
     Channel("recording_time", "RecordingTime", "seconds"),
+    Channel("samples", "Counter", "count"),
     Channel("commands", "Counter", "count"),
 )
 REPLAY_BUFFER = 1_000_000
@@ -18,7 +19,10 @@ REPLAY_BUFFER = 1_000_000
 
 
 class Placed(msgspec.Struct, frozen=True):
+    """A note that comes `after` so many samples, and after `number` other notes."""
+
     after: int
+    number: int
     note: Note
 
 

@@ -60,16 +60,14 @@ def _own(file: BinaryIO, chunks: _Chunks, streams: dict[int, Description], scree
             f"it has format version {facts['format']}, from a newer gazestream; upgrade to read it"
         )
 
-    def of_type(kind: str) -> list[tuple[Description, int, int]]:
+    def of_type(kind: str) -> list[tuple[Description, tuple[int, int]]]:
         data = (
-            (streams[stream], start, length) for tag, stream, start, length in chunks if tag == xdf.SAMPLES
+            (streams[stream], (start, length)) for tag, stream, start, length in chunks if tag == xdf.SAMPLES
         )
         return [chunk for chunk in data if chunk[0].type == kind]
 
-    notes = [
-        script.decode(text) for _, *span in of_type(xdf.LOG) for text in xdf.texts_in(_read(file, *span))
-    ]
-    inputs = [(xdf.row_type(np.float64, len(stream.channels)), *span) for stream, *span in of_type(xdf.INPUT)]
+    notes = [script.decode(text) for _, span in of_type(xdf.LOG) for text in xdf.texts_in(_read(file, *span))]
+    inputs = [(xdf.row_type(np.float64, len(stream.channels)), *span) for stream, span in of_type(xdf.INPUT)]
     total = sum((length - xdf.SAMPLES_HEAD) // row.itemsize for row, _, length in inputs)
     eyes = max((row["values"].shape[0] // 3 for row, _, _ in inputs), default=1)
     samples = Samples(np.empty(total, np.int64), np.full((total, eyes, 3), np.nan))

@@ -105,7 +105,7 @@ class Recorder:
         self._began = datetime.now().astimezone()
         self._file: BinaryIO | None = None
         self._abandoned = False
-        self._samples = 0
+        self._samples = self._notes = 0
         self._streams: list[_Stream] = []
         self._ready = [xdf.file_header(xdf.to_xml({"version": "1.0", "datetime": self._began.isoformat()}))]
         self._unwritten = bytearray()
@@ -146,7 +146,8 @@ class Recorder:
         self._samples += len(samples.t_us)
 
     def note(self, t_s: float, note: Note) -> None:
-        self._log.texts.append((t_s, script.encode(script.Placed(self._samples, note))))
+        self._log.texts.append((t_s, script.encode(script.Placed(self._samples, self._notes, note))))
+        self._notes += 1
 
     def event(self, t_s: float, message: bytes) -> None:
         self._events.texts.append((t_s, message))

@@ -87,8 +87,16 @@ class History:
         It stops before a sample later than `due_us` (DUE), at a clock jump (JUMPED), or for room (MORE).
         """
         stop, why, self.count, self.newest_us = _append(
-            samples.t_us, samples.gaze, start, due_us, self._t_us, self._ring, self._state, self.count, self.newest_us
-        )  # fmt: skip
+            samples.t_us,
+            samples.gaze,
+            start,
+            due_us,
+            self._t_us,
+            self._ring,
+            self._state,
+            self.count,
+            self.newest_us,
+        )
         return stop, why
 
     def latest(self, n: int) -> tuple[Ints, Floats, Floats]:

@@ -39,8 +39,10 @@ class Measured(Struct, frozen=True, gc=False):
         where: tuple[str | None, str | None, int | None, int | None, float | None] = _NOWHERE,
     ) -> FixationEnd:
         pupil = None if math.isnan(self.pupil) else self.pupil
-        times = self.start_us / 1e6, self.end_us / 1e6, self.detected_us / 1e6
-        return FixationEnd(trial, *times, self.x_px, self.y_px, *where, pupil, self.truncated)
+        start_s, end_s, detected_s = self.start_us / 1e6, self.end_us / 1e6, self.detected_us / 1e6
+        return FixationEnd(
+            trial, start_s, end_s, detected_s, self.x_px, self.y_px, *where, pupil, self.truncated
+        )
 
 
 class _Shown(Struct, frozen=True, gc=False):

@@ -63,8 +63,9 @@ class Guard:
         async def send_with_cookie(message: Message) -> None:
             """A hosted experiment's scripts and pictures are asked for without the token in the address."""
             if message["type"] == "http.response.start":
-                value = f"{_COOKIE}={quote(self._options.token or '')}; Path={_EXPERIMENT}; HttpOnly; SameSite=Strict"
-                MutableHeaders(scope=message).append("set-cookie", value)
+                token = quote(self._options.token or "")
+                cookie = f"{_COOKIE}={token}; Path={_EXPERIMENT}; HttpOnly; SameSite=Strict"
+                MutableHeaders(scope=message).append("set-cookie", cookie)
             await send(message)
 
         hosted = self._options.token and scope["path"].startswith(_EXPERIMENT)

@@ -56,7 +56,7 @@ class Broadcast:
         """Number and push the JSON object of a message of type `kind`. Returns it as sent."""
         topic = "trial" if kind == "layout.update" else kind.partition(".")[0]
         self.seq += 1
-        message = Message(topic, self.seq, b'%b,"seq":%d}' % (memoryview(body)[:-1], self.seq))
+        message = Message(topic, self.seq, b'%b,"seq":%d}' % (body[:-1], self.seq))
         if listeners := self._listeners.get(topic):
             data = frame(message.body)
             for outbox in listeners:

@@ -1,4 +1,4 @@
-"""The operator's log. A thread prints it, since a terminal that is paused or scrolled back blocks its writer."""
+"""The operator's log. A thread prints it, since a paused terminal blocks whoever writes to it."""
 
 import logging
 import queue

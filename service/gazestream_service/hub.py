@@ -37,7 +37,7 @@ class Hub:
         self._readers: dict[str | None, Reader] = {}
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._discover, name="discovery", daemon=True)
-        self._latest = [self._reader(name) for name in names or [None]]
+        self._latest = [self._reader(name) for name in names] or [self._reader(None)]
 
     def start(self) -> None:
         self._thread.start()

@@ -153,7 +153,7 @@ class Reader:
         if len(candidates) > 1 or candidates[0].uid in self._rivals:
             hosts = ", ".join(sorted({stream.device[0] for stream in candidates}))
             self._tell(
-                f"More than one source has this name (on {hosts}): rename the others, or restart the right one."
+                f"Several sources have this name (on {hosts}): rename the others, or restart the right one."
             )
             return
         self._current = candidates[0]

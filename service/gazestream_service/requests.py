@@ -74,7 +74,7 @@ def answer(station: Station, request: Request) -> Any:
         return {"t_s": to_s(station.now_us(now_s))}
     if isinstance(request, Subscribe):
         head, missed = subscription(station, request)
-        return Polled(*msgspec.structs.astuple(head), [Raw(message.body) for message in missed])
+        return Polled(**msgspec.structs.asdict(head), messages=[Raw(message.body) for message in missed])
     if isinstance(request, StartTrial):
         return _start(station, request, now_s)
     if isinstance(request, EndTrial):
@@ -102,8 +102,8 @@ def _time(station: Station, t_s: float | None, now_s: float) -> tuple[int, float
     t_us = now_us if t_s is None else to_us(t_s)
     if abs(t_us - now_us) > HISTORY_US:
         raise TrialError(
-            f"t_s is {abs(to_s(t_us - now_us)):.3f} s in the {'future' if t_us > now_us else 'past'}, and the limit "
-            f"is {to_s(HISTORY_US):.0f} s; t_s is in seconds, on the clock that `clock` gives",
+            f"t_s is {to_s(t_us - now_us):+.3f} s from now, and the limit is {to_s(HISTORY_US):.0f} s "
+            "either way; t_s is in seconds, on the clock that `clock` gives",
             "bad_time",
         )
     return t_us, now_s + max(to_s(t_us - now_us), 0) + (CATCH_UP_S if station.source else 0)
@@ -132,8 +132,8 @@ def _start(station: Station, request: StartTrial, now_s: float) -> dict[str, Any
     # Browsers round sizes when they scale them by the pixel ratio.
     if ours and theirs and max(abs(a - b) for a, b in zip(ours, theirs, strict=True)) > 2:
         raise TrialError(
-            "the client's screen is {:g}x{:g} px but the stream's is {:g}x{:g}; correct the tracker's setting or "
-            "--screen-px, and check the display's scaling".format(*theirs, *ours),
+            "the client's screen is {:g}x{:g} px but the stream's is {:g}x{:g}; correct the "
+            "tracker's setting or --screen-px, and check the display's scaling".format(*theirs, *ours),
             "screen_mismatch",
         )
     t_us, until_s = _time(station, request.t_s, now_s)

@@ -1,5 +1,6 @@
 """A connection to one stream, as a source of log entries: a live tracker, or a replay with its script."""
 
+import logging
 import math
 from collections import deque
 from collections.abc import Mapping
@@ -22,6 +23,8 @@ from gazestream.lsl.outlets import BUFFERED_SAMPLES, buffer_length
 from gazestream.samples import Floats, Screen, to_us
 from gazestream.settings import Settings
 from gazestream_service.clock import StreamClock
+
+log = logging.getLogger("gazestream")
 
 Chunk: TypeAlias = tuple[NDArray[Any], Floats]
 _NOTES_AT_ONCE = 64
@@ -75,7 +78,7 @@ class LiveSource:
 
 
 class ReplaySource(LiveSource):
-    """Runs on the recording's own time, and puts the script's notes back in their places among the samples."""
+    """Runs on the recording's own time, and puts the script's notes in their places among the samples."""
 
     wait_s = 0.02
     _buffered = script.REPLAY_BUFFER
@@ -108,12 +111,17 @@ class ReplaySource(LiveSource):
         if chunk is not None:
             self.arrived_s = local_clock()
             raw, stamps_s = chunk
-            samples, notes_before = self._decoder.decode(raw, stamps_s), raw[:, -1]
+            samples = self._decoder.decode(raw, stamps_s)
+            samples_before, notes_before = raw[:, -2], raw[:, -1]
+            if self._newest_us is None and samples_before[0]:
+                log.warning("Joined replay %r under way; its open trial is missed.", self.description.name)
+                self._received, self._notes_taken = int(samples_before[0]), int(notes_before[0])
             self._newest_us = samples.t_us.item(-1)
+            self._expect(int(samples_before[-1]) + 1 - len(samples))
             done = 0
             while done < len(samples):
                 while self._notes_taken < notes_before[done]:
-                    entries.append(self._take_note())
+                    entries += self._take_note()
                 stop = int(notes_before.searchsorted(self._notes_taken, "right"))
                 entries.append(samples[done:stop])
                 self._received += stop - done
@@ -121,7 +129,7 @@ class ReplaySource(LiveSource):
         for _ in range(_NOTES_AT_ONCE):
             if not self._next_is_due(drained=chunk is None) or (entries and isinstance(entries[-1], End)):
                 break
-            entries.append(self._take_note())
+            entries += self._take_note()
         return chunk, entries
 
     def now_us(self, now_s: float) -> int:
@@ -138,19 +146,23 @@ class ReplaySource(LiveSource):
         overdue = drained and local_clock() - self.arrived_s > PATIENCE_S and self._received > 0
         return self._coming[0].after <= self._received or overdue
 
-    def _take_note(self) -> Entry:
+    def _take_note(self) -> list[Entry]:
         if not self._coming:
             self._fetch(PATIENCE_S)
         if not self._coming:
             raise StreamError("the replay's script stopped coming; start the replay again")
         placed = self._coming.popleft()
-        if placed.after != self._received:
+        if placed.number < self._notes_taken:  # From before the service joined.
+            return []
+        self._expect(placed.after)
+        self._notes_taken = placed.number + 1
+        return [placed.note]
+
+    def _expect(self, sent: int) -> None:
+        if sent != self._received:
             raise StreamError(
-                f"the replay sent {placed.after:,} samples and {self._received:,} arrived, so its results "
-                "would be wrong; replay it at a lower --speed, with nothing else consuming it first"
+                f"LSL dropped {sent - self._received:,} of the replay's samples; replay at a lower --speed"
             )
-        self._notes_taken += 1
-        return placed.note
 
     def _fetch(self, timeout_s: float) -> None:
         with reaching(self.description.name):

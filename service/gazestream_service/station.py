@@ -1,4 +1,4 @@
-"""One tracker's state: its session, its subscribers and its health. It outlives connections of either kind."""
+"""One tracker's session, subscribers and health. They outlive the stream's and the clients' connections."""
 
 import logging
 import math

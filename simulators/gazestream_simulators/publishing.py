@@ -10,7 +10,7 @@ import numpy as np
 from pylsl import local_clock
 
 from gazestream.errors import InputError
-from gazestream.log import End, Entry, Fixation, Note
+from gazestream.log import Break, End, Entry, Fixation, Note, TrialStart
 from gazestream.lsl import script
 from gazestream.lsl.outlets import eye_channels, gaze_outlet, marker_outlet
 from gazestream.samples import Floats, Ints, Samples, Screen
@@ -33,15 +33,15 @@ class _Pace:
         self._last_us: int | None = None
 
     def due_s(self, t_us: Ints) -> Floats:
-        steps_s = np.maximum(
-            np.diff(t_us, prepend=t_us[0] if self._last_us is None else self._last_us) / 1e6, 0
-        )
-        due_s: Floats = (
-            self._due_s + np.clip(steps_s / self._speed, _SHORTEST_STEP_S, LONGEST_WAIT_S).cumsum()
-        )
-        self.played_s += float(np.minimum(steps_s, LONGEST_WAIT_S).sum())
+        before_us = t_us[0] if self._last_us is None else self._last_us
+        steps_s = np.clip(np.diff(t_us, prepend=before_us) / 1e6, 0, LONGEST_WAIT_S)
+        due_s: Floats = self._due_s + np.maximum(steps_s / self._speed, _SHORTEST_STEP_S).cumsum()
+        self.played_s += float(steps_s.sum())
         self._due_s, self._last_us = float(due_s[-1]), int(t_us[-1])
         return due_s
+
+    def wait_for(self, t_us: int) -> None:
+        time.sleep(max(self.due_s(np.array([t_us]))[0] - local_clock(), 0))
 
 
 def publish(
@@ -73,24 +73,28 @@ def publish(
 
     def issue(note: Note) -> None:
         nonlocal issued
-        notes.push_sample([script.encode(script.Placed(sent, note)).decode()])
+        notes.push_sample([script.encode(script.Placed(sent, issued, note)).decode()])
         issued += 1
 
+    paused = False
     for entry in entries:
-        if not isinstance(entry, Samples):
-            if isinstance(entry, Fixation):
-                time.sleep(max(pace.due_s(np.array([entry.end_us]))[0] - local_clock(), 0))
-            issue(entry)
+        if isinstance(entry, Samples):
+            for start in range(0, len(entry), _BLOCK):
+                block = entry[start : start + _BLOCK]
+                counts = sent + np.arange(len(block)), np.full(len(block), issued)
+                rows = np.column_stack((block.gaze.reshape(len(block), -1), block.t_us / 1e6, *counts))
+                due_s = pace.due_s(block.t_us)
+                for part in _when_due(due_s):
+                    gaze.push_chunk(rows[part], due_s[part].tolist())
+                sent += len(block)
+            paused = False
             continue
-        for start in range(0, len(entry), _BLOCK):
-            block = entry[start : start + _BLOCK]
-            rows = np.column_stack(
-                (block.gaze.reshape(len(block), -1), block.t_us / 1e6, [issued] * len(block))
-            )
-            due_s = pace.due_s(block.t_us)
-            for part in _when_due(due_s):
-                gaze.push_chunk(rows[part], due_s[part].tolist())
-            sent += len(block)
+        if isinstance(entry, Fixation):
+            pace.wait_for(entry.end_us)
+        elif isinstance(entry, TrialStart) and paused:  # So the silence falls between trials, as it did.
+            pace.wait_for(entry.t_us)
+        paused = paused or isinstance(entry, Break)
+        issue(entry)
     issue(End())
 
     # LSL drops what a consumer has not yet taken when the outlet closes. The service leaves when it has all.
