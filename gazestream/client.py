@@ -18,7 +18,6 @@ import unicodedata
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass, field
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qsl, urlencode, urlsplit
@@ -41,6 +40,7 @@ UNSPACED = "\u3040-\u30ff\u3400-\u9fff"  # in Japanese and Chinese, each charact
 RESTARTED = "the service was restarted, which ended any open trial; start a new one"
 
 _now = time.perf_counter
+_to_json = json.JSONEncoder(allow_nan=False, default=lambda array: array.tolist()).encode
 
 
 class ClientError(Exception):
@@ -51,14 +51,11 @@ class ClientError(Exception):
         self.code = code
 
 
-@dataclass
 class Trial:
-    """`result` is None until the trial has ended."""
-
-    name: str
-    result: Json | None = None
-    _session: str | None = field(default=None, repr=False)
-    _updates: deque[_Request] = field(default_factory=deque, repr=False)
+    def __init__(self, name: str) -> None:
+        self.name, self._start_s, self._session = name, 0.0, ""
+        self.result: Json | None = None  # until the trial has ended
+        self._updates: deque[_Request] = deque()
 
 
 class Client:
@@ -144,7 +141,7 @@ class Client:
         )
         request = self._command("trial.start", t_s, trial=trial.name, layout=layout, **fields)
         try:
-            self._link.wait(request)
+            trial._start_s = self._link.wait(request)["t_s"]
         except BaseException:
             if not request.answered.is_set():
                 self._abandon(trial)
@@ -162,10 +159,11 @@ class Client:
 
     def end_trial(self, *, t_s: float | None = None, **fields: Any) -> Json:
         """End the trial and return its result. `fields` are `reason`, `correct`, `discard` and `labels`."""
-        t_s = self.clock() if t_s is None else t_s
         if self._trial is None:
             return self._link.wait(self._command("trial.end", t_s, **fields))
         trial = self._open_trial()
+        if t_s is None:  # a finer clock offset must not put the end of a very short trial before its start
+            t_s = trial._start_s if 0 < trial._start_s - self.clock() < 1 else self.clock()
         try:
             while trial._updates and not fields.get("discard"):
                 self._link.wait(trial._updates.popleft())
@@ -214,7 +212,7 @@ class Client:
         if (trial := self._trial) is None:
             raise ClientError("no trial is open; call start_trial first", "no_trial")
         if trial._session != self._seen.session:
-            self._trial = None
+            self._abandon(trial)
             raise ClientError(RESTARTED, "restarted")
         return trial
 
@@ -235,15 +233,13 @@ class _Snapshot:
     """What the service has said. Each field is replaced whole, so the experiment reads it without a lock."""
 
     def __init__(self) -> None:
-        self.session: str | None = None
-        self.seq: int | None = None
+        self.session, self.seq, self.offset_s = "", 0, 0.0
         self.sample: tuple[float, Point | None] = (-math.inf, None)
         self.fixation: Json | None = None
         self.sr: Json | None = None
         self.relevance: Json | None = None
         self.status: Json = {"state": "lost", "screen": {}, "alarms": []}
         self.events: deque[Json] = deque(maxlen=MAX_EVENTS + 1)
-        self.offset_s = 0.0
         self._bounds = (-math.inf, math.inf, 0.0)
 
     def begin(self, session: str, seq: int) -> None:
@@ -252,7 +248,7 @@ class _Snapshot:
 
     def take(self, message: Json) -> None:
         kind = message["type"]
-        self.seq = message.get("seq", self.seq)
+        self.seq = max(self.seq, message.get("seq", 0))
         if kind == "gaze":
             t_s, x_px, y_px = (message[column][-1] for column in ("t_s", "x_px", "y_px"))
             self.sample = (min(_now(), t_s - self.offset_s), None if x_px is None else (x_px, y_px))
@@ -328,7 +324,7 @@ class _Link:
             raise ClientError("the client is closed", "closed")
         number = next(self._numbers)
         try:
-            text = json.dumps({**fields, "type": kind, "id": number}, allow_nan=False, default=_plain)
+            text = _to_json({**fields, "type": kind, "id": number})
         except (AttributeError, ValueError) as error:
             raise ClientError(f"{kind} takes only text, finite numbers, lists and dicts: {error}") from None
         request = self._pending[number] = _Request(number, text, self._timeout_s)
@@ -420,10 +416,6 @@ class _Link:
             self._greeting.settle(**message)
 
 
-def _plain(array: Any) -> Any:
-    return array.tolist()
-
-
 def grid(rect: Sequence[float], rows: int, columns: int, names: Sequence[str] | None = None) -> list[Json]:
     """AOIs that tile `rect` (left, top, width, height), row by row, named "1", "2" and so on by default."""
     names = [str(n + 1) for n in range(rows * columns)] if names is None else names
@@ -460,8 +452,8 @@ class PsychoPyView:
 
     def aoi(self, name: str, stimulus: Any) -> Json:
         """The upright rectangle around a shape, image or text box."""
-        xs, ys = zip(*getattr(stimulus, "box", stimulus).verticesPix)
-        return {"name": name, "rect": self._rect(min(xs), max(ys), max(xs), min(ys))}
+        corners = getattr(stimulus, "box", stimulus).verticesPix
+        return {"name": name, "rect": _rect(self._frame(), corners[:, 0], corners[:, 1])}
 
     def words(self, box: Any) -> list[Json]:
         """The words of an upright TextBox2 in reading order, as wide as their ink and as high as the font."""
@@ -470,17 +462,18 @@ class PsychoPyView:
         text, font, glyphs = box.visibleText, box.glFont, list(box.verticesPix.reshape(-1, 4, 2))
         for hyphen in reversed(box._renderChars):  # drawn where a long word is broken, but not in the text
             del glyphs[hyphen["i"]]
-        baselines = [round(glyph[0, 1] - font[char].offset[1], 1) for char, glyph in zip(text, glyphs)]
-        leftwards, found = box.languageStyle.lower() != "ltr", []
+        baselines = [glyph[0, 1] - font[char].offset[1] for char, glyph in zip(text, glyphs)]
+        lines = [round((baselines[0] - baseline) / font.height) for baseline in baselines]
+        leftwards, frame, found = box.languageStyle.lower() != "ltr", self._frame(), []
         for match in re.finditer(f"[{UNSPACED}]|[^\\s{UNSPACED}]+", text):
-            for baseline, part in itertools.groupby(range(*match.span()), baselines.__getitem__):
+            for line, part in itertools.groupby(range(*match.span()), lines.__getitem__):
                 chars = list(part)
-                xs = [x for n in chars for x in glyphs[n][:, 0]]
-                rect = self._rect(min(xs), baseline + font.ascender, max(xs), baseline + font.descender)
+                xs, baseline = [x for n in chars for x in glyphs[n][:, 0]], baselines[lines.index(line)]
+                rect = _rect(frame, xs, (baseline + font.ascender, baseline + font.descender))
                 word = text[chars[0] : chars[-1] + 1]
                 if leftwards:  # PsychoPy keeps such text in the order in which it is drawn
                     word = import_module("bidi.algorithm").get_display(word)
-                found.append(((-baseline, -xs[0] if leftwards else xs[0]), {"text": word, "rect": rect}))
+                found.append(((line, -xs[0] if leftwards else xs[0]), {"text": word, "rect": rect}))
         return [word for _, word in sorted(found, key=lambda pair: pair[0])]
 
     def sentences(self, box: Any, texts: Mapping[str, str]) -> list[Json]:
@@ -496,13 +489,11 @@ class PsychoPyView:
                 raise ClientError(f"sentence {name!r} differs from the box's text; give it without markup")
         return sentences
 
-    def _rect(self, left: float, top: float, right: float, bottom: float) -> list[float]:
-        centre_x, centre_y, scale = self._frame()
-        return [float(v * scale) for v in (centre_x + left, centre_y - top, right - left, top - bottom)]
-
     def _frame(self) -> tuple[float, float, float]:
         """The window's centre on its screen in PsychoPy's `pix`, and the tracker's pixels to one `pix`."""
         win = self._win
+        if win.viewOri or win.viewScale is not None or win.viewPos is not None:
+            raise ClientError("a window with viewPos, viewScale or viewOri cannot be mapped to the screen")
         (width, height), left, top = win.clientSize, 0, 0
         size = (width, height)
         if not win._isFullScr:
@@ -514,6 +505,11 @@ class PsychoPyView:
                 return left + width / 2, top + height / 2, scale
         sizes = f"PsychoPy's screen is {size[0]}x{size[1]} but the tracker's is {tracked[0]:g}x{tracked[1]:g}"
         raise ClientError(f"{sizes}; use the same resolution on both", "screen_mismatch")
+
+
+def _rect(frame: tuple[float, float, float], xs: Sequence[float], ys: Sequence[float]) -> list[float]:
+    left, top, scale = frame[0] + min(xs), frame[1] - max(ys), frame[2]
+    return [float(value * scale) for value in (left, top, max(xs) - min(xs), max(ys) - min(ys))]
 
 
 def _letters(text: str) -> str:

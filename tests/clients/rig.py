@@ -1,0 +1,141 @@
+"""An eye that looks where it is told, and a network cable that can be pulled."""
+
+import os
+import re
+import select
+import socket
+import subprocess
+import threading
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import numpy as np
+import pylsl
+
+from gazestream.lsl.outlets import eye_channels, gaze_outlet
+from gazestream.samples import Screen
+
+ROOT = Path(__file__).parents[2]
+SCREEN = Screen((1280, 1024), (338, 270), 600)
+RATE_HZ = 250
+
+
+def code_blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+
+
+@contextmanager
+def repeating(step):
+    """Call `step` again and again on a thread."""
+    stop = threading.Event()
+
+    def repeat():
+        while not stop.is_set():
+            step()
+
+    thread = threading.Thread(target=repeat)
+    thread.start()
+    try:
+        yield
+    finally:
+        stop.set()
+        thread.join()
+
+
+class Eye:
+    """Publishes `at` on LSL: a point, a function of time, NaNs for a closed eye, or None for silence."""
+
+    def __init__(self, name):
+        self.at = (640, 512)
+        self._outlet = gaze_outlet(name, name, RATE_HZ, eye_channels(1), SCREEN)
+        self._random = np.random.default_rng(0)
+        self._t_s = pylsl.local_clock()
+
+    def publish(self):
+        time.sleep(0.01)
+        while self._t_s + 1 / RATE_HZ <= pylsl.local_clock():
+            self._t_s += 1 / RATE_HZ
+            if (at := self.at) is not None:
+                position = self._random.normal(at(self._t_s) if callable(at) else at, 0.5)
+                self._outlet.push_sample([*position, 1000], self._t_s)
+
+
+@contextmanager
+def tracking(name):
+    eye = Eye(name)
+    with repeating(eye.publish):
+        yield eye
+
+
+def roaming(t_s):
+    """Four corners in turn, 0.3 s each."""
+    return [(200, 170), (1060, 170), (1060, 850), (200, 850)][int(t_s / 0.3) % 4]
+
+
+class Cable:
+    """Relays TCP to a port. `state` is "whole", "cut", "deaf" (answers are dropped) or "jammed" (all is)."""
+
+    def __init__(self, listener, port):
+        self.state = "whole"
+        self.url = f"ws://127.0.0.1:{listener.getsockname()[1]}"
+        self._listener, self._port, self._ends = listener, port, {}
+        self._damaged = False
+
+    def mend_after(self, delay_s):
+        threading.Timer(delay_s, setattr, (self, "state", "whole")).start()
+
+    def relay(self):
+        if self.state == "cut" or (self._damaged and self.state == "whole"):  # TCP cannot skip bytes
+            self._damaged = False
+            self.unplug(*self._ends)
+        for source in select.select([self._listener, *self._ends], [], [], 0.02)[0]:
+            if source is self._listener:
+                self._accept()
+            elif source in self._ends:
+                self._pass_on(source, *self._ends[source])
+
+    def unplug(self, *ends):
+        for end in ends:
+            del self._ends[end]
+            end.close()
+
+    def _accept(self):
+        near, _ = self._listener.accept()
+        if self.state == "cut":
+            near.close()
+            return
+        far = socket.create_connection(("127.0.0.1", self._port))
+        for end in (near, far):
+            end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self._ends.update({near: (far, {"whole", "deaf"}), far: (near, {"whole"})})
+
+    def _pass_on(self, source, sink, carrying):
+        with suppress(OSError):
+            if data := source.recv(1 << 16):
+                if self.state in carrying:
+                    sink.sendall(data)
+                else:
+                    self._damaged = True
+                return
+        self.unplug(source, sink)
+
+
+@contextmanager
+def cable_to(port):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        cable = Cable(listener, port)
+        with repeating(cable.relay):
+            yield cable
+        cable.unplug(*cable._ends)
+
+
+@contextmanager
+def virtual_screen():
+    """Start Xvfb, and yield an environment that uses it."""
+    command = ["Xvfb", "-displayfd", "1", "-noreset", "-screen", "0", "1280x1024x24"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            yield {**os.environ, "DISPLAY": f":{server.stdout.readline().strip()}"}
+        finally:
+            server.terminate()

@@ -1,0 +1,68 @@
+"""Reaching the service: absent, restarted, behind TLS and a token, or beside a web proxy."""
+
+import subprocess
+
+import pytest
+
+from gazestream.client import Client, ClientError
+from tests.clients.rig import tracking
+from tests.support import free_port, running, serving, until
+
+
+def test_an_absent_service_is_named_and_the_token_is_not():
+    with pytest.raises(ClientError, match="gazestream serve") as failure:
+        Client(f"127.0.0.1:{free_port()}", token="secret")
+    assert failure.value.code == "unreachable"
+    assert "secret" not in str(failure.value)
+
+
+def test_a_proxy_in_the_environment_is_ignored(service, monkeypatch):
+    for name in ("no_proxy", "NO_PROXY"):
+        monkeypatch.delenv(name, raising=False)
+    for name in ("http_proxy", "https_proxy", "ws_proxy"):
+        monkeypatch.setenv(name, f"http://127.0.0.1:{free_port()}")
+    with Client(service.url) as client:
+        assert until(lambda: client.gaze)
+
+
+def test_a_restart_ends_the_open_trial_and_the_next_one_works(eye):
+    with serving("--stream", "client-eye") as first, Client(first.url, timeout_s=30) as client:
+        until(lambda: client.gaze)
+        client.start_trial("before", {})
+        first.process.kill()
+        until(lambda: client.status["state"] == "disconnected" and client.gaze is None)
+        with serving("--stream", "client-eye", port=first.port):
+            until(lambda: client.gaze)
+            with pytest.raises(ClientError) as failure:
+                client.end_trial()
+            assert failure.value.code == "restarted"
+            client.start_trial("after", {})
+            assert client.end_trial()["trial"] == "after"
+
+
+def test_tls_token_and_stream(eye, tmp_path):
+    cert, key, port = tmp_path / "cert.pem", tmp_path / "key.pem", free_port()
+    request = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run([*request.split(), "-keyout", key, "-out", cert], check=True, capture_output=True)
+    url, right = (
+        f"wss://127.0.0.1:{port}",
+        {"token": "a-long-enough-secret", "cafile": cert, "stream": "booth 2"},
+    )
+    options = ["--port", port, "--token", right["token"], "--tls-cert", cert, "--tls-key", key, "--no-record"]
+
+    def connected():
+        try:
+            return Client(url, **right)
+        except ClientError:
+            assert process.poll() is None
+
+    with (
+        tracking("booth 2") as other,
+        running("serve", "--stream", "client-eye", "--stream", "booth 2", *options) as process,
+    ):
+        other.at = (100, 100)
+        with until(connected) as client:
+            assert until(lambda: client.gaze) == pytest.approx((100, 100), abs=5)
+        for wrong, cause in (("token", "40[13]"), ("cafile", "certificate"), ("stream", "booth 2")):
+            with pytest.raises(ClientError, match=cause):
+                Client(url, **{**right, wrong: None})
