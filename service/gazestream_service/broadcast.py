@@ -52,12 +52,12 @@ class Broadcast:
             for outbox in listeners:
                 outbox.push("gaze", 0, data)
 
-    def publish(self, kind: str, body: bytes) -> bytes:
-        """Number and push the JSON object of a message of type `kind`. Returns it as sent."""
+    def publish(self, kind: str, body: bytes, urgent: bool = False) -> bytes:
+        """Number and push a message's JSON, if `urgent` whatever the topics. Returns it as sent."""
         topic = "trial" if kind == "layout.update" else kind.partition(".")[0]
         self.seq += 1
         message = Message(topic, self.seq, b'%b,"seq":%d}' % (body[:-1], self.seq))
-        if listeners := self._listeners.get(topic):
+        if listeners := self.topics if urgent else self._listeners.get(topic):
             data = frame(message.body)
             for outbox in listeners:
                 outbox.push(topic, self.seq, data)

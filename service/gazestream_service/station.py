@@ -191,8 +191,8 @@ class Station:
             self._keep(event, body)
         return body
 
-    def _push(self, kind: str, body: bytes) -> None:
-        sent = self.broadcast.publish(kind, body)
+    def _push(self, kind: str, body: bytes, urgent: bool = False) -> None:
+        sent = self.broadcast.publish(kind, body, urgent)
         if self.session and self.session.recorder:
             self.session.recorder.event(local_clock(), sent)
 
@@ -219,11 +219,12 @@ class Station:
             self._watchdog.observe(self.session.pipeline, self.state(now_s), now_s)
         news = self.state(now_s), self._alarms(now_s)
         if news != self._told or now_s - self._told_s >= _STATUS_S:
-            for alarm in news[1]:
-                if alarm not in self._told[1]:
-                    log.warning("%s: %s", self, alarm.message)
+            raised = [alarm for alarm in news[1] if alarm not in self._told[1]]
+            for alarm in raised:
+                log.warning("%s: %s", self, alarm.message)
+            urgent = any(alarm.code in ("recording", "fault") for alarm in raised)
             self._told, self._told_s = news, now_s
-            self._push("status", to_json(self.status(now_s)))
+            self._push("status", to_json(self.status(now_s)), urgent)
 
     def status(self, now_s: float) -> Status:
         session, state, trial = self.session, self.state(now_s), self.open_trial

@@ -1,0 +1,234 @@
+"""Trials, and commands that come early, on time or late."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from msgspec import convert
+
+from gazestream.errors import TrialError
+from gazestream.events import FixationEnd, FixationStart, Saccade, Sr, TrialResult, Validation, to_json
+from gazestream.layout import Layout
+from gazestream.log import Break, Deadline, End, LayoutUpdate, Source, Target, TrialEnd, TrialStart
+from gazestream.pipeline import Pipeline
+from gazestream.recordings.recording import interleave
+from gazestream.samples import Samples
+from gazestream.settings import Settings
+from gazestream_simulators.viewers import screen_for, session
+from tests.gaze import GRID, TEXT, A, B, C, looking
+
+LAYOUT = convert(GRID | TEXT, Layout)
+SWAPPED = convert(
+    {"aois": [aoi | {"name": name} for aoi, name in zip(GRID["aois"], "cba", strict=True)]} | TEXT, Layout
+)
+
+
+def events_of(*log, settings=Settings()):
+    pipeline = Pipeline(settings)
+    return [event for entry in (*log, End()) for event in pipeline.feed(entry)]
+
+
+def of(kind, events):
+    return [event for event in events if isinstance(event, kind)]
+
+
+def result_of(*log, **options):
+    (result,) = of(TrialResult, events_of(*log, **options))
+    return result
+
+
+@pytest.fixture(scope="module")
+def simulated():
+    log = [Source(screen_for(50)), *session("both", 50, seed=3, trials=2)]
+    return log, to_json(events_of(*log))
+
+
+@given(st.integers(0, 2**32))
+def test_any_chunking_gives_identical_events(simulated, seed):
+    log, expected = simulated
+    rng, pieces = np.random.default_rng(seed), []
+    for entry in log:
+        if isinstance(entry, Samples):
+            cuts = np.unique([0, len(entry), *rng.integers(0, len(entry), rng.choice([1, 30, 1000]))])
+            pieces += [entry[a:b] for a, b in zip(cuts, cuts[1:], strict=False)]
+        else:
+            pieces.append(entry)
+    assert to_json(events_of(*pieces)) == expected
+
+
+@given(st.integers(1, 599))
+def test_no_event_changes_when_later_samples_do(split):
+    samples, other = looking(A, B, None, C, A, B), looking(C, A, A, None, B, C, seed=1)
+    changed = Samples(samples.t_us, np.concatenate((samples.gaze[:split], other.gaze[split:])))
+
+    def known_by_then(samples):
+        events = Pipeline().feed(samples)
+        return [event for event in events if event.detected_s < samples.t_us[split] / 1e6]
+
+    assert known_by_then(changed) == known_by_then(samples)
+
+
+@given(
+    st.lists(st.integers(0, 1_590_000), min_size=3, max_size=3),
+    st.lists(st.integers(0, 800), min_size=3, max_size=3),
+)
+def test_the_result_depends_on_a_commands_time_and_not_on_its_arrival(times, arrivals):
+    samples = looking(A, B, C, A, None, B, C, B)
+    start, update, end = sorted(times)
+    commands = TrialStart(start, "t", LAYOUT), LayoutUpdate(update, SWAPPED), TrialEnd(end)
+    a, b, c = sorted(arrivals)
+    shuffled = samples[:a], commands[0], samples[a:b], commands[1], samples[b:c], commands[2], samples[c:]
+    assert to_json(result_of(*shuffled)) == to_json(result_of(*interleave(samples, commands)))
+
+
+def test_a_fixation_belongs_to_the_trial_it_starts_in_and_is_cut_at_its_end():
+    commands = TrialStart(100_000, "1", LAYOUT), TrialEnd(520_000), TrialStart(520_000, "2", LAYOUT)
+    events = events_of(*interleave(looking(A, B, C, A), commands))
+    ends = of(FixationEnd, events)
+    assert [(f.trial, f.aoi, f.truncated) for f in ends] == [
+        (None, None, False),
+        ("1", "b", False),
+        ("1", "c", True),
+        ("2", "a", True),
+    ]
+    assert ends[2].end_s == 0.52
+    assert [f.start_s for f in of(FixationStart, events)] == [f.start_s for f in ends]
+    assert [r.excluded for r in of(TrialResult, events)] == [None, "interrupted"]
+
+
+def test_repeats_count_once_and_fixations_outside_are_ignored():
+    log = interleave(
+        looking(A, (200, 300), (900, 900), A, B), (TrialStart(0, "t", LAYOUT), TrialEnd(998_000))
+    )
+    result = result_of(*log)
+    assert result.scanpath == ["a", "b"]
+    assert result.sr.matrix.tolist() == [[0, 0, 0], [0.233, 0, 0], [0, 0, 0]]
+    assert result.quality.off_layout == 0.2
+    assert result_of(*log, settings=Settings(keep_repeats=True)).scanpath == ["a", "a", "a", "b"]
+
+
+def test_without_aois_the_sentences_are_the_areas():
+    log = TrialStart(0, "t", convert(TEXT, Layout)), looking(A, B, (150, 215)), TrialEnd(598_000)
+    assert result_of(*log).scanpath == ["s1", "s2"]
+
+
+def test_a_layout_that_moves_under_the_gaze_is_no_eye_movement_and_evidence_follows_names():
+    commands = TrialStart(0, "t", LAYOUT), LayoutUpdate(300_000, SWAPPED), TrialEnd(598_000)
+    events = events_of(*interleave(looking(B, A, B), commands))
+    assert of(TrialResult, events)[0].scanpath == ["b", "a", "b"]
+    assert all(sr.aois == ["a", "b", "c"] for sr in of(Sr, events))
+
+
+def test_a_trials_end_waits_for_its_samples_until_a_deadline():
+    pipeline = Pipeline()
+    for entry in (TrialStart(0, "t", LAYOUT), looking(A, B)):
+        pipeline.feed(entry)
+    assert pipeline.feed(TrialEnd(500_000)) == []
+    (result,) = of(TrialResult, pipeline.feed(Deadline(500_000)))
+    assert result.scanpath == ["a", "b"]
+    assert result.quality.loss == pytest.approx(0.2)
+
+
+@pytest.mark.parametrize(
+    ("command", "code"),
+    [
+        (TrialStart(12_000_000, "other"), "trial_open"),
+        (TrialEnd(1_000_000), "bad_time"),
+        (TrialEnd(10_900_000), "bad_time"),
+        (TrialEnd(11_900_000, labels={"nope": "relevant"}), "bad_request"),
+    ],
+)
+def test_a_refused_command_changes_nothing(command, code):
+    log = interleave(looking(*[A, B, C] * 20), [TrialStart(11_000_000, "t", LAYOUT)])
+    pipeline = Pipeline()
+    for entry in log:
+        pipeline.feed(entry)
+    with pytest.raises(TrialError) as refusal:
+        pipeline.feed(command)
+    assert refusal.value.code == code
+    end = TrialEnd(11_998_000)
+    assert to_json(pipeline.feed(end)[-1]) == to_json(result_of(*log, end))
+
+
+def test_absent_rows_and_invalid_rows_are_both_loss():
+    whole = looking(A, None, B, C, A)
+    kept = np.r_[0:300, 400:500]
+    log = TrialStart(0, "t", LAYOUT), Samples(whole.t_us[kept], whole.gaze[kept]), TrialEnd(1_000_000)
+    quality = result_of(Source(screen_for(1000)), *log).quality
+    assert (quality.samples, quality.lost_samples, quality.rate_hz) == (400, 100, 500)
+    assert quality.loss == pytest.approx(0.4)
+    assert quality.precision_px == pytest.approx(0.6, rel=0.15)
+    assert quality.precision_deg < quality.precision_px / 10
+    assert result_of(*log).quality.precision_deg is None
+
+
+@pytest.mark.parametrize(
+    ("points", "start", "end", "cause"),
+    [
+        ((A, B), {"practice": True}, {}, "practice"),
+        ((A, B), {}, {"discard": True}, "discarded"),
+        ((A, None, None), {}, {}, "lost"),
+        (((900, 900),), {}, {}, "empty"),
+    ],
+)
+def test_trials_that_stay_out_of_the_mean_are_listed(points, start, end, cause):
+    samples = looking(*points)
+    result = result_of(
+        TrialStart(0, "t", LAYOUT, "p", **start), samples, TrialEnd(int(samples.t_us[-1]), **end)
+    )
+    assert (result.excluded, result.participant_sr.trials) == (cause, 0)
+    assert result.participant_sr.left_out == [("t", cause)]
+
+
+@pytest.mark.parametrize("rate_hz", [50, 1000])
+def test_losing_and_regaining_one_eye_makes_no_saccade(rate_hz):
+    left = looking(A, each_ms=2000, rate_hz=rate_hz)
+    gaze = np.concatenate((left.gaze, looking(A, each_ms=2000, rate_hz=rate_hz, seed=1).gaze + 40), axis=1)
+    fifth = len(gaze) // 5
+    gaze[fifth : 2 * fifth, 0] = gaze[3 * fifth : 4 * fifth, 1] = np.nan
+    events = events_of(Samples(left.t_us, gaze))
+    (fixation,) = of(FixationEnd, events)
+    assert not of(Saccade, events)
+    assert fixation.x_px == pytest.approx(A[0] + 20, abs=1)
+
+
+@pytest.mark.parametrize("jump_us", [-3_600_000_000, -1_000_000, 5_000_000])
+def test_a_clock_jump_closes_the_fixation_and_the_trial_survives(jump_us):
+    after = looking(B, C, start_us=400_000 + jump_us)
+    events = events_of(TrialStart(0, "t", LAYOUT), looking(A, B), after, TrialEnd(int(after.t_us[-1])))
+    assert [f.aoi for f in of(FixationEnd, events)] == list("abbc")
+    assert all(0.15 < f.end_s - f.start_s < 0.2 for f in of(FixationEnd, events))
+    (result,) = of(TrialResult, events)
+    assert result.scanpath == list("abc")
+    assert result.end_s > result.start_s
+
+
+@pytest.mark.parametrize("value", [np.inf, -np.inf, 1e8, -32768, 1e300])
+def test_absurd_positions_are_loss(value):
+    assert [round(f.x_px) for f in of(FixationEnd, events_of(looking(A, (value, value), B)))] == [150, 350]
+
+
+def test_repeated_stamps_make_no_false_fixation():
+    stuck = looking(C)
+    stuck.t_us[:] = 198_000
+    events = events_of(looking(A), stuck, looking(B, start_us=200_000))
+    assert [round(f.x_px) for f in of(FixationEnd, events)] == [150, 350]
+
+
+def test_stream_loss_closes_the_fixation():
+    pipeline = Pipeline()
+    pipeline.feed(looking(A))
+    (fixation,) = pipeline.feed(Break())
+    assert (fixation.end_s, fixation.truncated) == (0.198, True)
+
+
+def test_a_validation_enters_quality_until_the_participant_changes():
+    targets = Target(190_000, 50_000, 153, 119, first=True), Target(390_000, 250_000, 350, 100)
+    trials = [
+        command
+        for i, participant in enumerate("ppq")
+        for command in (TrialStart(400_000 + i, "t", LAYOUT, participant), TrialEnd(400_000 + i))
+    ]
+    events = events_of(*interleave(looking(A, B, C, noise_px=0), (*targets, *trials)))
+    assert [point.error_px for point in of(Validation, events)] == [5, 15]
+    assert [result.quality.accuracy_px for result in of(TrialResult, events)] == [10, 10, None]

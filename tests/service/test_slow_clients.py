@@ -1,0 +1,86 @@
+"""A client that never reads, or never stops sending, costs the others nothing."""
+
+import socket
+import threading
+import urllib.request
+from contextlib import contextmanager, suppress
+
+from prometheus_client.parser import text_string_to_metric_families
+from websockets.sync.client import connect
+
+from gazestream.events import FixationEnd
+from gazestream.log import End, Source
+from gazestream.pipeline import Pipeline
+from gazestream_service import broadcast
+from gazestream_simulators.viewers import screen_for, session
+from tests.support import Socket, running, serving
+
+TOPICS = ["gaze", "fixation", "saccade", "sr", "relevance", "trial"]
+TRIALS = 24
+
+
+@contextmanager
+def flooding(url):
+    stop = threading.Event()
+
+    def flood(connection):
+        with suppress(Exception):
+            while not stop.is_set():
+                connection.send("garbage" * 100)
+
+    with socket.create_connection(("127.0.0.1", int(url.split(":")[2].partition("/")[0]))) as sock:
+        thread = threading.Thread(
+            target=flood, args=[connect(url, sock=sock, max_queue=1, ping_interval=None)]
+        )
+        thread.start()
+        yield
+        stop.set()
+        sock.shutdown(socket.SHUT_RDWR)
+        thread.join()
+
+
+def metric(service, name):
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(service.url + "/metrics") as page:
+        families = text_string_to_metric_families(page.read().decode())
+        return next(sample.value for family in families for sample in family.samples if sample.name == name)
+
+
+def test_a_stalled_and_a_flooding_client_cost_a_healthy_one_no_event():
+    pipeline = Pipeline()
+    log = Source(screen_for(1000)), *session("raven", trials=TRIALS), End()
+    expected = [
+        event.start_s for entry in log for event in pipeline.feed(entry) if isinstance(event, FixationEnd)
+    ]
+
+    def last_trial(result):
+        return result["trial"] == f"raven-{TRIALS}"
+
+    with serving() as service, service.socket("fixation", "trial") as healthy, flooding(service.ws_url):
+        with connect(
+            service.ws_url, max_queue=1, max_size=None, proxy=None, ping_interval=None
+        ) as connection:
+            stalled = Socket(connection)
+            stalled.call("subscribe", topics=TOPICS)
+            before = metric(service, "process_resident_memory_bytes")
+            with running("simulate", "raven", "--trials", TRIALS, "--speed", 100) as viewer:
+                healthy.wait_for("trial.end", last_trial)
+                viewer.wait(60)
+            assert metric(service, "process_resident_memory_bytes") - before < 100 * 2**20
+            assert metric(service, "gazestream_clients") == 3
+            stalled.wait_for("trial.end", last_trial)
+            connection.socket.shutdown(socket.SHUT_RDWR)
+    for client in (healthy, stalled):
+        starts = [fixation["start_s"] for fixation in client.of("fixation.end")]
+        assert starts == expected[: len(starts)] and len(starts) > len(expected) - 5
+    assert not healthy.of("gap")
+    assert stalled.of("gap")[0]["skipped"]["gaze"] > 0 and stalled.of("gap")[0]["lost"] is None
+
+
+def test_a_client_that_returns_too_late_is_told_what_it_lost(monkeypatch):
+    monkeypatch.setattr(broadcast, "MAX_KEPT", 4)
+    station = broadcast.Broadcast()
+    for kind in ("trial.start", "fixation.end", "fixation.end", "sr", "fixation.end", "sr", "blink"):
+        station.publish(kind, b'{"type":"%b"}' % kind.encode())
+    missed = station.catch_up(["trial", "fixation", "sr"], since=0)
+    assert missed[0].body == b'{"type":"gap","skipped":{"sr":1},"lost":[1,3],"seq":0}'
+    assert [message.seq for message in missed[1:]] == [1, 5, 6]
