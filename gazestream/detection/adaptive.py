@@ -1,64 +1,298 @@
-"""The default detector: gaze that leaves a noise-scaled radius around its running mean ends a fixation."""
+"""The default detector: one setting for every tracker, because it measures noise and rate as it goes.
+
+Gaze *departs* when it stays outside an ellipse around its running position. As in Engbert and Kliegl (2003),
+each axis is scaled to its own noise. Between departures the eye *rests*, and a rest that lasts and does not
+drift is a fixation. Both of its edges are then dated back from the samples kept in a ring.
+docs/detection.md has the method in full.
+
+Positions are x + iy in degrees. Samples are named by their number among the valid ones, from 1. Durations are
+counted in samples times the measured period, so stamps that jitter or come in bursts do no harm.
+"""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from gazestream.detection.detector import BLINK, FIXATION_END, FIXATION_START, Detector, State
+from gazestream.detection.detector import (
+    BLINK,
+    FARTHEST_PX,
+    FIXATION_END,
+    FIXATION_START,
+    Detector,
+    Memory,
+    State,
+    part,
+)
 from gazestream.jit import kernel
 from gazestream.samples import Floats, Ints
 
-TYPICAL_PX_PER_DEG = 35.0
 
+class Thresholds(NamedTuple):
+    """What decides agreement with human coders. `benchmarks.detection` cross-validates their choice."""
+
+    radius_deg: float = 0.26
+    radius_noises: float = 2.9
+    settled_deg: float = 0.17
+    onset_noises: float = 1.4
+    confirm_us: float = 5_500
+    margin_us_per_deg: float = 30_000
+    saccade_us: float = 45_000
+    saccade_us_per_deg: float = 3_400
+    leap_deg: float = 3.7
+    shortest_us: float = 46_000
+
+
+DEFAULTS = Thresholds()
+TYPICAL_PX_PER_DEG = 35.0
+"""Stands in for an unknown screen. It only scales the thresholds: no result is given in degrees."""
+
+BRIDGED_US, BRIDGED_MOVING_US = 75_000, 50_000
+POSITION_MEMORY_US, NOISE_MEMORY_US = 4_000, 40_000
+SETTLING_US = 12_000
+FIRST_NOISE_DEG, LEAST_NOISE_DEG, VEILING_NOISE_DEG = 0.17, 0.003, 0.08
+ONSET_DEG_S = 2.0
+DRIFT_WINDOW_US, DRIFT_CHECK_US, AFTER_PURSUIT_US = 300_000, 20_000, 120_000
+STILL_DEG, NEARLY_STILL_DEG, PURSUIT_DEG = 0.13, 0.65, 1.0
+PURSUIT_NOISES = 11.0
+
+_RING = 2048
+_MASK = _RING - 1
+_SHORTEST_PERIOD_US = 200.0  # keeps the longest window inside the ring
 _FIELDS = np.dtype(
     [
-        (name, np.int64)
-        for name in ("now_us", "seen_us", "seen", "samples", "open", "start_us", "end_us", "away")
-    ]
-    + [(name, np.float64) for name in ("floor", "x", "y", "last_x", "last_y", "noise")],
+        *((name, np.float64) for name in (*Thresholds._fields, "deg_per_px", "noise_x", "noise_y")),
+        ("period_us", np.float64),  # the mean interval between samples
+        ("spacing_us", np.float64),  # the same weighted by time: with bursts, the interval between bursts
+        ("watched_us", np.float64),
+        ("now_us", np.int64),
+        ("start_us", np.int64),
+        ("marked", np.int64),  # the rows written in this call
+        ("n", np.int64),  # the latest sample
+        ("departed", np.int64),  # the sample on which the latest departure was known
+        ("inside", np.int64),  # the latest sample inside the ellipse
+        ("landed", np.int64),  # the first sample of the rest
+        ("first", np.int64),  # the first sample of its fixation
+        ("known", np.int64),  # the fixation lasts at least until this sample
+        ("check", np.int64),  # the sample on which to look for pursuit next
+        ("left", np.int64),  # the last sample of the fixation before the saccade, or 0
+        ("origin", np.complex128),  # where that fixation was
+        ("position", np.complex128),
+        *((name, np.bool_) for name in ("tracking", "settled", "fixating", "pursuing")),
+        ("t_us", np.int64, _RING),
+        ("gaze", np.complex128, _RING),
+        ("gaze_sum", np.complex128, _RING),
+    ],
     align=True,
 )
 
 
-def create(px_per_deg: float | None) -> Detector:
-    return Detector(_detect, _FIELDS, floor=0.35 * (px_per_deg or TYPICAL_PX_PER_DEG))
+def create(px_per_deg: float | None, thresholds: Thresholds = DEFAULTS) -> Detector:
+    deg_per_px = 1 / (px_per_deg or TYPICAL_PX_PER_DEG)
+    noise = {"noise_x": FIRST_NOISE_DEG, "noise_y": FIRST_NOISE_DEG}
+    return Detector(_detect, _FIELDS, deg_per_px=deg_per_px, **noise, **thresholds._asdict())
 
 
 @kernel
-def _detect(t_us: Ints, x_px: Floats, y_px: Floats, s: State, marks: Ints) -> int:
-    count = 0
+def _detect(t_us: Ints, x_px: Floats, y_px: Floats, memory: Memory, marks: Ints) -> int:
+    s: State = memory.view(_FIELDS)[0]
+    s.marked = 0
     for i in range(len(t_us)):
-        now_us = s.now_us = t_us[i]
-        x, y, step_us = x_px[i], y_px[i], now_us - s.seen_us
-        if step_us > 75_000:
-            if s.open:
-                marks[count] = FIXATION_END, s.start_us, s.end_us, now_us
-                count += 1
-            s.open = s.samples = 0
-        if not math.isfinite(x + y):
+        s.now_us = t_us[i]
+        seen_us = s.t_us[s.n & _MASK]
+        if s.tracking and s.now_us - seen_us > s.spacing_us + (
+            BRIDGED_US if s.fixating else BRIDGED_MOVING_US
+        ):
+            _close(s, s.inside, marks)
+            s.tracking, s.left = False, 0
+        if not abs(x_px[i]) + abs(y_px[i]) < FARTHEST_PX:
             continue
-        if step_us > 75_000 and s.seen:
-            marks[count] = BLINK, s.seen_us, now_us, now_us
-            count += 1
-        radius = max(s.floor, 3 * s.noise)
-        if s.samples:
-            s.noise += (min(math.hypot(x - s.last_x, y - s.last_y), radius) - s.noise) * step_us / 500_000
-        s.seen, s.seen_us, s.last_x, s.last_y = 1, now_us, x, y
-        if s.samples and math.hypot(x - s.x, y - s.y) > radius:
-            s.away += 1
-            if s.open:
-                if s.away < 2 or now_us - s.end_us < 5_000:
-                    continue
-                marks[count] = FIXATION_END, s.start_us, s.end_us, now_us
-                count += 1
-            s.open = s.samples = 0
-        if s.samples == 0:
-            s.start_us = now_us
-        s.samples += 1
-        weight = max(1 / s.samples, min(step_us / 50_000, 0.5))
-        s.x, s.y, s.end_us, s.away = s.x + weight * (x - s.x), s.y + weight * (y - s.y), now_us, 0
-        if not s.open and now_us - s.start_us >= 50_000:
-            s.open = 1
-            marks[count] = FIXATION_START, s.start_us, now_us, now_us
-            count += 1
-    return count
+        gaze = complex(x_px[i] * s.deg_per_px, y_px[i] * s.deg_per_px)
+        _record(s, gaze)
+        if not s.tracking:
+            if s.n > 1:
+                _mark(s, BLINK, seen_us, s.now_us, marks)
+            s.tracking = True
+            _begin_rest(s, s.n)
+            continue
+        reach = _reach(s, gaze)
+        _learn_noise(s, _step(s, s.n))
+        if reach <= 1:
+            _follow(s, gaze)
+            if not s.fixating:
+                _consider_rest(s, marks)
+            elif s.n >= s.check:
+                _watch_for_pursuit(s, marks)
+        elif _has_departed(s, reach):
+            _close(s, _before_onset(s), marks)
+            _begin_rest(s, s.inside + 1)
+    return int(s.marked)
+
+
+@part
+def _record(s: State, gaze: complex) -> None:
+    """Keep the sample, and measure the rate from it."""
+    before, here = s.n & _MASK, (s.n + 1) & _MASK
+    step_us = s.now_us - s.t_us[before]
+    if s.tracking:
+        s.period_us = max(s.period_us + (step_us - s.period_us) * max(1 / s.n, 0.005), _SHORTEST_PERIOD_US)
+    if s.n:
+        step_us = min(step_us, BRIDGED_MOVING_US)
+        s.watched_us = min(s.watched_us + step_us, 1e6)
+        s.spacing_us += (step_us - s.spacing_us) * (step_us / s.watched_us)
+    s.n += 1
+    s.t_us[here], s.gaze[here], s.gaze_sum[here] = s.now_us, gaze, s.gaze_sum[before] + gaze
+
+
+@part
+def _learn_noise(s: State, step: complex) -> None:
+    """The mean step on each axis. Steps are clipped, so that a saccade counts for little."""
+    weight = max(1 / s.n, s.period_us / (NOISE_MEMORY_US + 8 * s.period_us))
+    s.noise_x += weight * (min(abs(step.real), s.radius_noises * s.noise_x) + LEAST_NOISE_DEG - s.noise_x)
+    s.noise_y += weight * (min(abs(step.imag), s.radius_noises * s.noise_y) + LEAST_NOISE_DEG - s.noise_y)
+
+
+@part
+def _reach(s: State, gaze: complex) -> float:
+    """The squared distance from the running position, in radii. The ellipse is wider while that is new."""
+    offset, age = gaze - s.position, s.n - s.departed
+    along_x = offset.real**2 / (s.radius_deg**2 + (s.radius_noises * s.noise_x) ** 2)
+    along_y = offset.imag**2 / (s.radius_deg**2 + (s.radius_noises * s.noise_y) ** 2)
+    return float((along_x + along_y) * (age / (age + 3)))
+
+
+@part
+def _follow(s: State, gaze: complex) -> None:
+    weight = max(1 / (s.n - s.departed + 1), s.period_us / (POSITION_MEMORY_US + 2 * s.period_us))
+    s.position += weight * (gaze - s.position)
+    s.inside = s.n
+
+
+@part
+def _has_departed(s: State, reach: float) -> bool:
+    """A lone sample suffices only at low rates, if it is two radii out and not so far that it looks a glitch."""
+    away = s.n - s.inside
+    lasted = away * s.period_us >= s.confirm_us + 2 * s.margin_us_per_deg * _noise(s)
+    return bool(lasted and (away > 1 or (reach > 4 and abs(_step(s, s.n)) < s.leap_deg)))
+
+
+@part
+def _begin_rest(s: State, first: int) -> None:
+    s.landed = s.first = max(s.first, first)
+    s.departed = s.inside = s.n
+    s.position, s.settled = s.gaze[s.n & _MASK], False
+
+
+@part
+def _consider_rest(s: State, marks: Ints) -> None:
+    """Announce the rest as a fixation once it has lasted and is still."""
+    if not s.settled and _has_lasted(s, s.n):
+        _settle(s)
+    if not _has_lasted(s, s.n):
+        return
+    oldest = s.n - int(DRIFT_WINDOW_US / s.period_us)
+    if s.first < oldest:
+        s.first, s.pursuing = oldest, True
+    if s.pursuing and (s.n - s.first) * s.period_us < AFTER_PURSUIT_US:
+        return
+    if not _drifts(s, s.first, s.n, STILL_DEG, s.radius_noises):
+        s.pursuing = False
+        _open(s, s.n, marks)
+
+
+@part
+def _settle(s: State) -> None:
+    """Date the start: after the last sample that still swings about the place where the eye came to rest."""
+    latest = min(s.n - 1, max(s.first, s.departed) + int(SETTLING_US / s.period_us))
+    place = _mean(s, latest + 1, s.n)
+    radius = math.hypot(s.settled_deg, s.radius_noises * _noise(s))
+    swinging = latest
+    while swinging >= s.first and abs(s.gaze[swinging & _MASK] - place) <= radius:
+        swinging -= 1
+    s.settled = swinging < latest or swinging <= s.first
+    s.landed = s.first = swinging + 1
+    if s.settled and s.left:
+        due = s.left + 1 + int((s.saccade_us + s.saccade_us_per_deg * abs(place - s.origin)) / s.period_us)
+        s.first = max(s.first, min(s.first + _margin(s, 1.0), due))
+
+
+@part
+def _before_onset(s: State) -> int:
+    """Date the end: before the first of the steps that led toward the latest sample."""
+    heading = s.gaze[s.n & _MASK] - s.position
+    least = (ONSET_DEG_S * s.period_us / 1e6 + s.onset_noises * _noise(s)) * abs(heading)
+    last, oldest = s.inside, max(s.first, s.n - int(DRIFT_WINDOW_US / s.period_us))
+    while last > oldest and (_step(s, last) * heading.conjugate()).real > least:
+        last -= 1
+    return int(last - _margin(s, 1.0 if abs(_step(s, last + 1)) > s.leap_deg else 0.0))
+
+
+@part
+def _watch_for_pursuit(s: State, marks: Ints) -> None:
+    s.check = s.n + int(DRIFT_CHECK_US / s.period_us)
+    first = max(s.first, s.n - int(DRIFT_WINDOW_US / s.period_us))
+    if _drifts(s, first, s.n, PURSUIT_DEG, PURSUIT_NOISES):
+        _close(s, (first + s.n) // 2, marks)
+        s.landed = s.first = s.left + 1
+        s.left, s.pursuing = 0, True
+
+
+@part
+def _open(s: State, known: int, marks: Ints) -> None:
+    s.fixating, s.known, s.start_us = True, known, s.t_us[s.first & _MASK]
+    _mark(s, FIXATION_START, s.start_us, s.t_us[known & _MASK], marks)
+
+
+@part
+def _close(s: State, last: int, marks: Ints) -> None:
+    """End the fixation. A rest that was still in doubt counts as one if it was nearly still."""
+    if not s.fixating and _has_lasted(s, last):
+        if _drifts(s, s.first, last, NEARLY_STILL_DEG, 0.0):
+            s.pursuing = True
+        else:
+            _open(s, last, marks)
+    if s.fixating:
+        s.fixating, s.left, s.origin = False, max(last, s.known), s.position
+        _mark(s, FIXATION_END, s.start_us, s.t_us[s.left & _MASK], marks)
+
+
+@part
+def _mark(s: State, kind: int, start_us: int, end_us: int, marks: Ints) -> None:
+    row = s.marked
+    marks[row, 0], marks[row, 1], marks[row, 2], marks[row, 3] = kind, start_us, end_us, s.now_us
+    s.marked += 1
+
+
+@part
+def _has_lasted(s: State, last: int) -> bool:
+    return bool(last > s.first and (last - s.landed) * s.period_us >= s.shortest_us)
+
+
+@part
+def _margin(s: State, likely: float) -> int:
+    """How many samples of a saccade the noise may hide at its edge, given how many are `likely` to be there."""
+    noise = _noise(s)
+    return int(s.margin_us_per_deg * noise / s.period_us + likely * min(1.0, noise / VEILING_NOISE_DEG) + 0.5)
+
+
+@part
+def _drifts(s: State, first: int, last: int, deg: float, noises: float) -> bool:
+    """Whether the two halves of a stretch lie further apart than `deg` and so many standard errors."""
+    half = (last - first + 1) // 2
+    apart = abs(_mean(s, last - half + 1, last) - _mean(s, first, first + half - 1))
+    return apart > deg + noises * _noise(s) / math.sqrt(half)
+
+
+@part
+def _mean(s: State, first: int, last: int) -> complex:
+    return complex((s.gaze_sum[last & _MASK] - s.gaze_sum[(first - 1) & _MASK]) * (1 / (last - first + 1)))
+
+
+@part
+def _step(s: State, sample: int) -> complex:
+    return complex(s.gaze[sample & _MASK] - s.gaze[(sample - 1) & _MASK])
+
+
+@part
+def _noise(s: State) -> float:
+    return float(s.noise_x + s.noise_y) / 2

@@ -1,10 +1,13 @@
 """What all detectors share: feeding a kernel, flushing it, and one rule for saccades and blinks."""
 
 from collections.abc import Callable
-from typing import Any, Final, TypeAlias
+from typing import Any, Final, TypeAlias, cast
 
 import numpy as np
+from numba.extending import register_jitable
+from numpy.typing import NDArray
 
+from gazestream.jit import F
 from gazestream.samples import Floats, Ints
 
 FIXATION_START, FIXATION_END, SACCADE, BLINK = range(4)
@@ -15,17 +18,25 @@ FARTHEST_PX = 1e6
 """Kernels take a position beyond this as lost, like NaN, which also keeps their running sums exact enough."""
 
 State: TypeAlias = Any
-"""A numpy record with a field `now_us`, the time of the latest sample. Kernels use its fields as attributes."""
+"""A numpy record, whose fields kernels use as attributes. `now_us` is the time of the latest sample."""
 
-Kernel: TypeAlias = Callable[[Ints, Floats, Floats, State, Ints], int]
-"""Takes samples, advances the state, and returns how many rows it wrote to the last array.
+Memory: TypeAlias = NDArray[np.uint8]
+"""The bytes of a State. numba takes a microsecond to recognise a record, and next to nothing for these."""
 
-It writes starts and ends of fixations, and a BLINK for each loss that it did not bridge.
+Kernel: TypeAlias = Callable[[Ints, Floats, Floats, Memory, Ints], int]
+"""Takes samples, advances the state, and returns how many marks it wrote to the last array.
+
+It marks the starts and ends of fixations, and a BLINK for each loss that it did not bridge.
 """
 
 _BATCH = 8192
 _MARKS_PER_SAMPLE = 3
 _FLUSH_GAP_US = 10_000_000
+
+
+def part(function: F) -> F:
+    """A part of a kernel in the same file. Python never calls it, so it compiles faster than a kernel."""
+    return cast(F, register_jitable(error_model="numpy")(function))
 
 
 class Kind:
@@ -52,7 +63,7 @@ class Detector:
         if len(t_us) > _BATCH:
             batches = (slice(first, first + _BATCH) for first in range(0, len(t_us), _BATCH))
             return [mark for rows in batches for mark in self.feed(t_us[rows], x_px[rows], y_px[rows])]
-        count = self._kernel(t_us, x_px, y_px, self._state, self._marks)
+        count = self._kernel(t_us, x_px, y_px, self._memory, self._marks)
         return self._complete(self._marks[:count].tolist()) if count else []
 
     def flush(self) -> list[list[int]]:
@@ -64,7 +75,8 @@ class Detector:
         return [[*mark[:3], now_us] for mark in marks]
 
     def _reset(self) -> None:
-        self._state: State = np.zeros(1, self._fields)[0]
+        self._memory = np.zeros(self._fields.itemsize, np.uint8)
+        self._state: State = self._memory.view(self._fields)[0]
         for name, value in self._settings.items():
             self._state[name] = value
         self._left_us: int | None = None

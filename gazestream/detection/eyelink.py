@@ -6,12 +6,20 @@ at 1000 Hz, but no weights: here a derivative is the least-squares slope over 4 
 """
 
 import math
-import math
 from typing import NamedTuple
 
 import numpy as np
 
-from gazestream.detection.detector import BLINK, FARTHEST_PX, FIXATION_END, FIXATION_START, Detector, State
+from gazestream.detection.detector import (
+    BLINK,
+    FARTHEST_PX,
+    FIXATION_END,
+    FIXATION_START,
+    Detector,
+    Memory,
+    State,
+    part,
+)
 from gazestream.jit import kernel
 from gazestream.samples import Floats, Ints
 
@@ -61,7 +69,8 @@ def create(px_per_deg: float, thresholds: Thresholds) -> Detector:
 
 
 @kernel
-def _detect(t_us: Ints, x_px: Floats, y_px: Floats, s: State, marks: Ints) -> int:
+def _detect(t_us: Ints, x_px: Floats, y_px: Floats, memory: Memory, marks: Ints) -> int:
+    s: State = memory.view(_FIELDS)[0]
     count = 0
     for i in range(len(t_us)):
         now_us = s.now_us = t_us[i]
@@ -102,7 +111,7 @@ def _detect(t_us: Ints, x_px: Floats, y_px: Floats, s: State, marks: Ints) -> in
     return count
 
 
-@kernel
+@part
 def _signal(s: State) -> tuple[int, bool]:
     """The latest sample that the filters can judge, and whether it signals a saccade."""
     period_us = max(s.period_us, 250.0)
