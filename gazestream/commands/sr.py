@@ -115,8 +115,8 @@ def fit(
     method = Method(bool(keep_repeats), clip, decay, standard, ica)
     out.mkdir(parents=True, exist_ok=True)
     found = study(cohort, method, roles, permutations, seed, _progress)
-    typer.echo(as_text(found))
     write_results(found, out)
+    typer.echo(as_text(found))
     typer.echo(
         f"Wrote {out / 'report.html'}. To score live: gazestream serve --sr-model {out / 'model.json'}"
     )

@@ -24,19 +24,15 @@ def fit(folder, fixations, scores, *options):
     return output, *(json.loads((folder / f"{name}.json").read_text()) for name in ("results", "model"))
 
 
-@pytest.fixture(scope="module")
-def tables():
-    return cohort(35, 28)
-
-
-def test_the_fit_recovers_the_row_box_and_anti_toggle_components(tmp_path, tables):
-    output, results, model = fit(tmp_path, *tables)
+def test_the_fit_recovers_the_row_box_and_anti_toggle_components(tmp_path):
+    fixations, truth = cohort(35, 28)
+    output, results, model = fit(tmp_path, fixations, truth)
     boxes, anti_toggle = np.zeros((2, 10, 10))
     boxes[:9, :9] = np.kron(np.eye(3), np.ones((3, 3)))
     anti_toggle[9, :9] = -1
     loadings = [np.ravel(component["loadings"]) for component in model["components"]]
     projections = np.array([person["projections"] for person in results["participants"]]).T
-    for pattern, trait in ((boxes, tables[1]["systematic"]), (anti_toggle, -tables[1]["toggling"])):
+    for pattern, trait in ((boxes, truth["systematic"]), (anti_toggle, -truth["toggling"])):
         likeness = np.corrcoef(pattern.ravel(), loadings)[0, 1:]
         assert likeness.max() > 0.7
         assert np.corrcoef(trait, projections[likeness.argmax()])[0, 1] > 0.85
@@ -49,15 +45,6 @@ def test_the_fit_recovers_the_row_box_and_anti_toggle_components(tmp_path, table
     assert model["cv_rmse"][0] > 1.5 * model["cv_rmse"][-1]
     assert "Leave-one-out" in output
     assert "do not rely" not in output
-
-
-def test_shuffled_scores_show_nothing(tmp_path, tables):
-    fixations, scores = tables
-    shuffled = scores.with_columns(score=np.random.default_rng(0).permutation(scores["score"].to_numpy()))
-    output, results, _ = fit(tmp_path, fixations, shuffled)
-    assert results["permutation"]["p"] > 0.05
-    assert results["models"][0]["accuracy"]["cv_q2"] < 0
-    assert "do not rely on it" in output
 
 
 def test_the_report_stands_alone_and_keeps_names_as_text(tmp_path):

@@ -7,6 +7,7 @@ from sklearn.preprocessing import StandardScaler
 from gazestream.errors import InputError
 from gazestream.sr.fitting.accuracy import accuracy, all_but
 from gazestream.sr.fitting.cohort import Cohort, Observations, Trial
+from gazestream.sr.fitting.findings import as_text
 from gazestream.sr.fitting.permutation import permutation_test, predict_on_grid, shuffled
 from gazestream.sr.fitting.regression import decompose, regress
 from gazestream.sr.fitting.search import Method, Search
@@ -75,6 +76,15 @@ def test_the_grid_statistic_comes_from_the_same_regression(found):
     fits = [(point, regress(basis, found.cohort.scores[1:], 2)) for point, basis in search.grid(training)]
     learning, best = max(fits, key=lambda fit: fit[1].shares.sum())
     assert found.folds[0].on_grid[0] == pytest.approx(best.predict(search.features(learning)[0]))
+
+
+def test_a_cohort_with_shuffled_scores_shows_nothing():
+    cohort = small_cohort(35, 28)
+    found = study(rescored(cohort, np.random.default_rng(0).permutation(cohort.scores)), permutations=199)
+    assert found.accuracy.r2 > 0.2
+    assert found.accuracy.cv_q2 < 0
+    assert found.permutation.p > 0.05
+    assert "do not rely on it" in as_text(found)
 
 
 def test_scores_that_are_noise_pass_the_test_no_more_often_than_chance():

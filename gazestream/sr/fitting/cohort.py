@@ -82,12 +82,13 @@ class Cohort:
 
 def _check_matched(observed: set[str], scored: set[str], left_out: list[LeftOut]) -> None:
     seen = observed | {trial.participant for trial in left_out}
+    causes = sorted({trial.cause for trial in left_out if trial.participant not in observed})
     faults = [
         f"{fault} {some(sorted(names))}"
         for fault, names in (
             ("no score for", observed - scored),
             ("no trials for", scored - seen),
-            ("every trial is left out (practice, discarded, empty or lost) for", scored & seen - observed),
+            (f"every trial is left out ({', '.join(causes)}) for", scored & (seen - observed)),
         )
         if names
     ]
