@@ -5,6 +5,7 @@
 //   gazestream serve --experiment .
 //
 // Then open http://127.0.0.1:8765/experiment/?participant=p01. Add &overlay to check the word boxes.
+// With no tracker, `gazestream simulate mouse` turns the pointer into gaze.
 
 import { searches } from "./searches.js";
 
@@ -18,6 +19,11 @@ function stop(error) {
 
 if (!window.initJsPsych) stop(new Error("jsPsych is missing: run `npm install` in this folder."));
 const client = await new gazestream.Client().ready().catch(stop);
+try {
+  client.measure(); // refuses a screen that is not the tracker's, before the participant has begun
+} catch (error) {
+  stop(error);
+}
 
 const jsPsych = initJsPsych({
   extensions: [{ type: jsPsychExtensionGazestream, params: { client, participant } }],
@@ -59,17 +65,28 @@ function search({ item, question, titles }) {
     choices: ["Enter"],
     data: { task: "search", item },
     // The trial ends at Enter, before the response phase. Its labels let `relevance train` learn from it.
-    extensions: [{ type: jsPsychExtensionGazestream, params: { trial: item, item, end: () => ({ reason: "found", labels }) } }],
+    extensions: [
+      {
+        type: jsPsychExtensionGazestream,
+        params: { trial: item, item, end: () => ({ reason: "found", labels }) },
+      },
+    ],
     on_load: () => (removeOverlay = query.has("overlay") ? client.overlay() : null),
     on_finish: () => removeOverlay?.(),
   };
   return [
-    page(`<h1>${question}</h1><p>Press Enter as soon as you have found the title that answers it.</p>`, ["Search"]),
+    page(`<h1>${question}</h1><p>Press Enter as soon as you have found the title that answers it.</p>`, [
+      "Search",
+    ]),
     reading,
-    page("<h1>Which title was it?</h1>", titles.map((_, index) => String(index + 1)), {
-      data: { task: "answer", item },
-      on_finish: (data) => (data.correct = titles[data.response][0] === "correct"),
-    }),
+    page(
+      "<h1>Which title was it?</h1>",
+      titles.map((_, index) => String(index + 1)),
+      {
+        data: { task: "answer", item },
+        on_finish: (data) => (data.correct = titles[data.response][0] === "correct"),
+      },
+    ),
     page(ranking, ["Continue"], {
       on_load: () => {
         const { gazestream: result, gazestream_error: error } = gazeData();
@@ -80,17 +97,9 @@ function search({ item, question, titles }) {
   ];
 }
 
-const introduction = "<h1>Title search</h1><p>You will see a question, then ten titles. One of them answers it.</p>";
-const welcome = page(introduction, ["Start", "Check the tracker first"], { on_load: () => attempt(() => client.measure()) });
-
-function attempt(action) {
-  try {
-    action();
-  } catch (error) {
-    jsPsych.pauseExperiment();
-    stop(error);
-  }
-}
+const introduction =
+  "<h1>Title search</h1><p>You will see a question, then ten titles. One of them answers it.</p>";
+const welcome = page(introduction, ["Start", "Check the tracker first"]);
 
 const validation = {
   conditional_function: () => jsPsych.data.getLastTrialData().values()[0].response === 1,
@@ -99,7 +108,8 @@ const validation = {
       button_html: (choice) => `<button class="jspsych-btn" disabled>${choice}</button>`,
       on_load: async () => {
         const { accuracy_px } = (await client.validate().catch(stop)).at(-1);
-        const verdict = accuracy_px === null ? "No gaze was seen." : `Mean error: ${accuracy_px.toFixed(0)} px.`;
+        const verdict =
+          accuracy_px === null ? "No gaze was seen." : `Mean error: ${accuracy_px.toFixed(0)} px.`;
         document.querySelector("#jspsych-content p").textContent = verdict;
         document.querySelector(".jspsych-btn").disabled = false;
       },

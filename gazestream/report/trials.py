@@ -51,7 +51,7 @@ def write_report(analysis: Analysis, title: str, path: Path) -> None:
 
 
 class _Parts:
-    """Compressed JSON documents, which the page unpacks on demand. Equal ones, as layouts often are, are one."""
+    """Compressed JSON documents, which the page unpacks on demand. A repeated layout is stored once."""
 
     def __init__(self) -> None:
         self.numbers: dict[str, int] = {}

@@ -28,7 +28,9 @@ export function panel(className, title, tools, ...body) {
 /** Fill a <dl> from [label, value] pairs. */
 export function showFigures(list, figures) {
   if (list.textContent === figures.flat().join("")) return;
-  list.replaceChildren(...figures.map(([label, value]) => el("div", "", el("dt", "", label), el("dd", "", value))));
+  list.replaceChildren(
+    ...figures.map(([label, value]) => el("div", "", el("dt", "", label), el("dd", "", value))),
+  );
 }
 
 export const amount = (value, digits, unit = "") => (value == null ? "–" : value.toFixed(digits) + unit);

@@ -28,7 +28,8 @@ export function lineRects({ words }) {
   const lines = [];
   for (const { rect } of words) {
     const [line, middle] = [lines.at(-1), rect[1] + rect[3] / 2];
-    if (line && middle > line[1] && middle < line[1] + line[3]) lines[lines.length - 1] = around([line, rect]);
+    if (line && middle > line[1] && middle < line[1] + line[3])
+      lines[lines.length - 1] = around([line, rect]);
     else lines.push(rect);
   }
   return lines;
@@ -56,5 +57,5 @@ export function fit([left, top, rectWidth, rectHeight], width, height, margin) {
   const x0 = width / 2 - (left + rectWidth / 2) * scale;
   const y0 = height / 2 - (top + rectHeight / 2) * scale;
   const point = (x, y) => [x0 + x * scale, y0 + y * scale];
-  return { point, rect: ([x, y, w, h]) => [...point(x, y), w * scale, h * scale] };
+  return { scale, point, rect: ([x, y, w, h]) => [...point(x, y), w * scale, h * scale] };
 }

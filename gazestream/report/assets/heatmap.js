@@ -28,7 +28,12 @@ export class Heatmap {
     };
     canvas.addEventListener("pointermove", (event) => point([event.offsetX, event.offsetY]));
     canvas.addEventListener("pointerleave", () => point(null));
-    this.element = panel(`heatmap ${className}`, title, [this.#readout], el("div", "stage", canvas, this.#note));
+    this.element = panel(
+      `heatmap ${className}`,
+      title,
+      [this.#readout],
+      el("div", "stage", canvas, this.#note),
+    );
   }
 
   /** `sr` has `aois` and `matrix[receiver][sender]`. Without one, `note` says why. */
@@ -58,7 +63,8 @@ export class Heatmap {
     context.font = font(10.5);
     const labelPx = Math.min(MAX_LABEL_PX, Math.max(...aois.map((name) => context.measureText(name).width)));
     const leftPx = TITLE_PX + labelPx + 6;
-    const sideWith = (bottomPx) => Math.min(width - leftPx - SCALE_PX - 12, height - bottomPx - TITLE_PX - 14);
+    const sideWith = (bottomPx) =>
+      Math.min(width - leftPx - SCALE_PX - 12, height - bottomPx - TITLE_PX - 14);
     const upright = labelPx + 2 < sideWith(LABEL_PX) / aois.length;
     const bottomPx = upright ? LABEL_PX : labelPx;
     const side = Math.floor(sideWith(bottomPx));
@@ -102,7 +108,8 @@ function rampBetween(context, ...ends) {
   return gradient;
 }
 
-const scratch = (width, height) => new OffscreenCanvas(width, height).getContext("2d", { willReadFrequently: true });
+const scratch = (width, height) =>
+  new OffscreenCanvas(width, height).getContext("2d", { willReadFrequently: true });
 
 /** One pixel a cell, enlarged, so that 256 AOIs cost little more than ten. */
 function paintCells(context, matrix, scaleTop, left, top, side) {

@@ -14,10 +14,19 @@ async function unpack(index) {
 }
 
 async function load(entry) {
-  const [{ result, fixations, layouts }, mean] = await Promise.all([unpack(entry.details), unpack(entry.mean)]);
+  const [{ result, fixations, layouts }, mean] = await Promise.all([
+    unpack(entry.details),
+    unpack(entry.mean),
+  ]);
   const unpacked = await Promise.all(layouts.map(([, part]) => unpack(part)));
   for (const fixation of fixations) {
-    fixation.layout = unpacked[Math.max(0, layouts.findLastIndex(([t_s]) => t_s <= fixation.start_s))];
+    fixation.layout =
+      unpacked[
+        Math.max(
+          0,
+          layouts.findLastIndex(([t_s]) => t_s <= fixation.start_s),
+        )
+      ];
   }
   return { ...result, name: result.trial, result, fixations, layout: unpacked[0], mean };
 }

@@ -5,7 +5,7 @@ import { button, clamp, el, oncePerFrame, panel, setText } from "./dom.js";
 import { aoiRect, fit, layoutRect, lineRects, overlap, positionOn } from "./geometry.js";
 
 const NO_LAYOUT = {};
-const RECENT_FIXATIONS = 12;
+const RECENT_FIXATIONS = 20;
 const MAX_FIXATIONS = 2000;
 const MIN_TEXT_PX = 5;
 
@@ -37,7 +37,14 @@ export class Scene {
     this.#cursor.hidden = true;
     this.#pathLayer.canvas.role = "img";
     this.#pathLayer.canvas.ariaLabel = "The layout with the scanpath";
-    const stage = el("div", "stage", this.#layoutLayer.canvas, this.#pathLayer.canvas, this.#cursor, this.#note);
+    const stage = el(
+      "div",
+      "stage",
+      this.#layoutLayer.canvas,
+      this.#pathLayer.canvas,
+      this.#cursor,
+      this.#note,
+    );
     this.element = panel("scene", "Screen", [...tools, this.#toggle], stage, footer);
   }
 
@@ -73,7 +80,7 @@ export class Scene {
     const whole = this.#wholeScreen || !content;
     const shown = (whole && screen) || content || [0, 0, 1920, 1080];
     this.#size = [width, height];
-    this.#view = fit(shown, width, height, whole ? 8 : 22);
+    this.#view = { ...fit(shown, width, height, whole ? 8 : 20), isScreen: shown === screen };
     this.#moveCursor();
     return this.#view;
   }
@@ -91,14 +98,15 @@ export class Scene {
     const view = this.#fit(width, height);
     const canvasRect = [0, 0, width, height];
     context.fillStyle = colour("screen");
-    context.fillRect(...(this.#screenRect ? view.rect(this.#screenRect) : canvasRect));
+    context.fillRect(...(view.isScreen ? view.rect(this.#screenRect) : canvasRect));
     for (const aoi of this.#layout.aois ?? []) paintAoi(context, view, aoi);
     const estimates = new Map(this.#estimates.map((estimate) => [estimate.name, estimate]));
     for (const sentence of this.#layout.sentences ?? []) {
       const lines = lineRects(sentence).map(view.rect);
       if (!lines.some((line) => overlap(line, canvasRect))) continue;
       const estimate = estimates.get(sentence.name);
-      if (estimate?.label) paintHighlight(context, lines, classColour(estimate.label, Object.keys(estimate.p)));
+      if (estimate?.label)
+        paintHighlight(context, lines, classColour(estimate.label, Object.keys(estimate.p)));
       paintWords(context, view, sentence.words);
     }
   }
@@ -106,16 +114,17 @@ export class Scene {
   #paintPath(context, width, height) {
     const view = this.#fit(width, height);
     context.strokeStyle = context.fillStyle = colour("path");
-    const baseRadius = this.#layout.sentences?.length ? 9 : 15;
+    const baseRadius = clamp(28 * view.scale, 7, 28);
+    context.lineWidth = 1.3;
     let previous = null;
     this.#fixations.forEach((fixation, index) => {
       const position = positionOn(this.#layout, fixation);
       if (!position) return;
       const point = view.point(...position);
       const age = this.#fixations.length - 1 - index;
-      const strength = this.#live ? Math.max(0.32, 1 - age / RECENT_FIXATIONS) : 0.6;
+      const strength = this.#live ? Math.max(0.5, 1 - age / RECENT_FIXATIONS) : 0.75;
       if (previous) {
-        context.globalAlpha = 0.65 * strength;
+        context.globalAlpha = 0.7 * strength;
         context.beginPath();
         context.moveTo(...previous);
         context.lineTo(...point);
@@ -123,7 +132,7 @@ export class Scene {
       }
       // The area of the circle shows the duration.
       const durationS = (fixation.end_s ?? fixation.detected_s) - fixation.start_s;
-      circle(context, ...point, clamp(baseRadius * Math.sqrt(durationS), 2, 26));
+      circle(context, ...point, clamp(baseRadius * Math.sqrt(durationS), 2.5, 30));
       context.globalAlpha = 0.3 * strength;
       context.fill();
       context.globalAlpha = strength;
@@ -136,18 +145,20 @@ export class Scene {
 function paintAoi(context, view, aoi) {
   const [x, y, width, height] = view.rect(aoiRect(aoi));
   context.beginPath();
-  if (aoi.rect) context.roundRect(x + 0.5, y + 0.5, width - 1, height - 1, Math.min(5, width / 4, height / 4));
-  else if (aoi.ellipse) context.ellipse(x + width / 2, y + height / 2, width / 2, height / 2, 0, 0, 2 * Math.PI);
+  if (aoi.rect)
+    context.roundRect(x + 0.5, y + 0.5, width - 1, height - 1, Math.min(5, width / 4, height / 4));
+  else if (aoi.ellipse)
+    context.ellipse(x + width / 2, y + height / 2, width / 2, height / 2, 0, 0, 2 * Math.PI);
   else for (const vertex of aoi.polygon) context.lineTo(...view.point(...vertex));
   context.closePath();
   context.fillStyle = colour("area");
   context.strokeStyle = colour("area-edge");
   context.fill();
   context.stroke();
-  if (width < 20 || height < 14) return;
   context.font = font(clamp(height / 5, 9, 13), 600);
   context.fillStyle = colour("muted");
   const name = shortened(context, aoi.name, width - 6);
+  if (height < 12 || (name !== aoi.name && width < 48)) return;
   [context.textAlign, context.textBaseline] = aoi.rect ? ["left", "top"] : ["center", "middle"];
   const inset = Math.min(7, width / 10);
   context.fillText(name, ...(aoi.rect ? [x + inset, y + inset] : [x + width / 2, y + height / 2]));
@@ -157,7 +168,8 @@ function paintHighlight(context, lines, colourName) {
   context.fillStyle = colour(colourName);
   context.globalAlpha = colourName === "neutral" ? 0.16 : 0.3;
   context.beginPath();
-  for (const [x, y, width, height] of lines) context.roundRect(x - 3, y, width + 6, height, Math.min(4, height / 3));
+  for (const [x, y, width, height] of lines)
+    context.roundRect(x - 3, y, width + 6, height, Math.min(4, height / 3));
   context.fill();
   context.globalAlpha = 1;
 }
@@ -170,12 +182,15 @@ function paintWords(context, view, words) {
   const boxed = rects.reduce((sum, rect) => sum + rect[2], 0);
   const sizePx = Math.min(0.8 * rects[0][3], (95 * boxed) / natural);
   context.font = font(sizePx.toFixed(1));
-  [context.textAlign, context.textBaseline] = ["center", "middle"];
+  const leftwards =
+    rects.length > 1 && rects[1][0] < rects[0][0] && rects[1][1] < rects[0][1] + rects[0][3] / 2;
+  [context.direction, context.textBaseline] = [leftwards ? "rtl" : "ltr", "middle"];
+  context.textAlign = "start";
   words.forEach(({ text }, index) => {
     const [x, y, width, height] = rects[index];
     const legible = text && sizePx >= MIN_TEXT_PX;
     context.fillStyle = colour(legible ? "text" : "area-edge");
-    if (legible) context.fillText(text, x + width / 2, y + height / 2 + 0.5, width);
+    if (legible) context.fillText(text, leftwards ? x + width : x, y + height / 2 + 0.5, width);
     else context.fillRect(x, y + height / 3, Math.max(width - 1, 1), height / 3);
   });
 }

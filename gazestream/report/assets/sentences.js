@@ -36,15 +36,20 @@ export class Sentences {
     for (const { name, words = [] } of sentences) {
       this.#rows.get(name).showText(words.map(({ text }) => text).join(" "));
     }
+    const longest = Math.max(...sentences.map(({ name }) => name.length), 0);
+    this.#list.style.setProperty("--name-length", Math.min(longest, 14));
     const elements = [...this.#rows.values()].map((row) => row.element);
-    const same = before.size === elements.length && elements.every((row, at) => row === this.#list.children[at]);
+    const same =
+      before.size === elements.length && elements.every((row, at) => row === this.#list.children[at]);
     if (!same) this.#list.replaceChildren(...elements);
   }
 
   #showLegend(classes) {
     if (String(classes) === String(this.#classes)) return;
     this.#classes = classes;
-    this.#legend.replaceChildren(...classes.map((name) => tinted(el("span", "", name), classColour(name, classes))));
+    this.#legend.replaceChildren(
+      ...classes.map((name) => tinted(el("span", "", name), classColour(name, classes))),
+    );
   }
 
   #mark(row) {

@@ -48,12 +48,14 @@ export class TrialView {
   #showMean(mean, name, participant) {
     const leftOut = mean?.left_out.length ? `, ${mean.left_out.length} left out` : "";
     const caption = mean ? `${counted(mean.trials, "trial")}${leftOut}` : "";
-    const why = name && !participant ? "Trials without a participant are not pooled" : "No finished trial to average";
+    const why =
+      name && !participant ? "Trials without a participant are not pooled" : "No finished trial to average";
     this.#participantSr.show(mean?.trials ? mean : null, caption, why);
     const score = mean?.score;
     const error = score?.cv_rmse == null ? "" : `± ${amount(score.cv_rmse, 1)} cross-validated RMSE, `;
     setText(this.#predicted, amount(score?.predicted, 1));
-    const needs = "Needs --sr-model and a finished trial on its areas";
+    this.#predicted.hidden = !score;
+    const needs = "None yet. It needs --sr-model, and a finished trial on the model's areas.";
     setText(this.#scoreNote, score ? `${error}from ${counted(mean.trials, "trial")}` : needs);
   }
 }

@@ -3,7 +3,7 @@
 import { amount, angle, button, el, oncePerFrame, percent, setText, showFigures } from "/views/dom.js";
 import { TrialList } from "/views/trial-list.js";
 import { TrialView } from "/views/trial-view.js";
-import { History } from "./history.js";
+import { History, TYPES } from "./history.js";
 
 const STATES = { live: "Live", stale: "Stale", lost: "No data", disconnected: "Disconnected" };
 const HEADLINES = {
@@ -19,11 +19,14 @@ const URGENT = ["no_gaze", "recording", "fault", "disconnected"];
 const POLL_MS = 2000;
 
 const query = new URLSearchParams(location.search);
-const [picker, state, health, alarms] = ["station", "state", "health", "alarms"].map((id) => document.getElementById(id));
+const [picker, state, health, alarms] = ["station", "state", "health", "alarms"].map((id) =>
+  document.getElementById(id),
+);
 const client = new gazestream.Client();
 const history = new History();
 let chosen = null; // a past trial, or null to follow the station
 let listed = null;
+let heldBack = null;
 let failure = null; // why there is no connection
 
 const redraw = oncePerFrame(draw);
@@ -48,9 +51,11 @@ function draw() {
 
 function sceneNote({ name, layout }) {
   if (layout) return layout.aois?.length || layout.sentences?.length ? "" : "This trial has no layout.";
-  if (name) return "This trial ran before the page was opened. Its scanpath is in the report: gazestream analyze --report";
+  if (name) return "The service no longer has this trial's fixations. See: gazestream analyze --report";
   if (client.status.state === "disconnected") return "";
-  return client.status.samples ? "Waiting for a trial." : "Waiting for a gaze stream. Start a driver, or: gazestream simulate raven";
+  return client.status.samples
+    ? "Waiting for a trial."
+    : "Waiting for a gaze stream. Start a driver, or: gazestream simulate raven";
 }
 
 function showGaze() {
@@ -79,21 +84,46 @@ function showStatus() {
 function showAlarms(raised) {
   const headline = ({ code }) => HEADLINES[code] ?? code;
   const isUrgent = ({ code }) => URGENT.includes(code);
-  const banners = raised.map((alarm) => el("p", isUrgent(alarm) ? "urgent" : "", el("b", "", headline(alarm)), alarm.message));
-  if (alarms.textContent !== banners.map((banner) => banner.textContent).join("")) alarms.replaceChildren(...banners);
+  const banners = raised.map((alarm) =>
+    el("p", isUrgent(alarm) ? "urgent" : "", el("b", "", headline(alarm)), alarm.message),
+  );
+  if (alarms.textContent !== banners.map((banner) => banner.textContent).join(""))
+    alarms.replaceChildren(...banners);
   const urgent = raised.find(isUrgent);
   document.body.classList.toggle("alarmed", Boolean(urgent));
-  document.title = [urgent && `⚠ ${headline(urgent)}`, client.status.stream, "gazestream"].filter(Boolean).join(" · ");
+  document.title = [urgent && `⚠ ${headline(urgent)}`, client.status.stream, "gazestream"]
+    .filter(Boolean)
+    .join(" · ");
 }
 
-/** The answer to a GET, or null: the socket tells the operator when the service is gone. */
-async function fetchJson(path) {
-  const response = await fetch(`${path}?${query}`).catch(() => null);
-  return response?.ok ? response.json() : null;
+/** The answer to a GET or, with a `body`, a POST. Null if it fails: the socket tells the operator of that. */
+async function fetchJson(path, body) {
+  try {
+    const response = await fetch(`${path}?${query}`, body && { method: "POST", body: JSON.stringify(body) });
+    return response.ok ? await response.json() : null;
+  } catch {
+    return null;
+  }
 }
 
-async function loadPastTrials() {
-  history.addResults((await fetchJson("/api/trials"))?.result ?? []);
+/** Take in what happened before the page was listening. What is pushed meanwhile is held back until then. */
+async function catchUp() {
+  if (heldBack) return;
+  heldBack = [];
+  const topics = ["trial", "fixation", "sr", "relevance"];
+  const { messages = [], seq = 0 } = (await fetchJson("/api/subscribe", { topics, since: 0 }))?.result ?? {};
+  const results = (await fetchJson("/api/trials"))?.result ?? [];
+  const pushed = heldBack.filter((message) => message.seq > seq);
+  [heldBack, history.open] = [null, null];
+  for (const message of messages) if (TYPES.includes(message.type)) history.take(message);
+  history.addResults(results);
+  pushed.forEach(take);
+  redraw();
+}
+
+function take(message) {
+  if (heldBack) heldBack.push(message);
+  else history.take(message);
   redraw();
 }
 
@@ -108,25 +138,22 @@ async function showStations() {
   const current = query.get("stream") ?? client.status.stream ?? streams[0]?.name;
   if (streams.length > 1 && !query.has("stream")) return goTo(current);
   const stations = new Map([[current, "lost"], ...streams.map(({ name, state }) => [name, state])]);
-  const label = (name, state) => (name === current || state === "live" ? name : `${name} (${STATES[state].toLowerCase()})`);
-  const options = [...stations].map(([name, state]) => new Option(label(name, state), name, false, name === current));
+  const label = (name, state) =>
+    name === current || state === "live" ? name : `${name} (${STATES[state].toLowerCase()})`;
+  const options = [...stations].map(
+    ([name, state]) => new Option(label(name, state), name, false, name === current),
+  );
   picker.hidden = !current;
   if (picker.textContent !== options.map(({ text }) => text).join("")) picker.replaceChildren(...options);
 }
 
-for (const [type, handle] of Object.entries(history.handlers)) {
-  client.on(type, (message) => {
-    handle(message);
-    redraw();
-  });
-}
+for (const type of TYPES) client.on(type, take);
 client.on("gaze", showGaze);
 client.on("status", showStatus);
-client.on("gap", ({ lost }) => lost && loadPastTrials());
-client.on("connected", ({ restarted }) => {
-  if (restarted) history.open = null;
+client.on("gap", ({ lost }) => lost && catchUp());
+client.on("connected", ({ resumed }) => {
   showStatus();
-  loadPastTrials();
+  if (!resumed) catchUp();
 });
 client.on("disconnected", () => {
   failure = "The service has stopped answering. The page reconnects by itself.";

@@ -24,7 +24,10 @@ class jsPsychExtensionGazestream {
 
   /** jsPsych does not wait for this, so it takes a client that is ready. */
   initialize({ client, participant }) {
-    if (!client) throw new Error("give the gazestream extension params: {client: await new gazestream.Client().ready()}");
+    if (!client)
+      throw new Error(
+        "give the gazestream extension params: {client: await new gazestream.Client().ready()}",
+      );
     [this.#client, this.#participant] = [client, participant];
     return Promise.resolve();
   }
@@ -35,8 +38,14 @@ class jsPsychExtensionGazestream {
 
   /** The onset is now, the moment from which jsPsych counts the response time. */
   on_load({ end, ...params } = {}) {
-    const named = { trial: this.#jsPsych.getProgress().current_trial_global, participant: this.#participant, ...params };
-    const { trial, ...fields } = Object.fromEntries(Object.entries(named).map(([key, value]) => [key, this.#value(value)]));
+    const named = {
+      trial: this.#jsPsych.getProgress().current_trial_global,
+      participant: this.#participant,
+      ...params,
+    };
+    const { trial, ...fields } = Object.fromEntries(
+      Object.entries(named).map(([key, value]) => [key, this.#value(value)]),
+    );
     this.#started = this.#client.startTrial(trial, this.#jsPsych.getDisplayElement(), fields);
     this.#started.catch((error) => console.error(`gazestream: ${error.message}`));
   }
@@ -53,7 +62,8 @@ class jsPsychExtensionGazestream {
     } catch (error) {
       console.error(`gazestream: ${error.message}`);
       // A refused field, such as an unknown label, leaves the trial open, where it would block every later one.
-      if (trial && !trial.result && error.code !== "timeout") await this.#client.endTrial({ tS }).catch(() => {});
+      if (trial && !trial.result && error.code !== "timeout")
+        await this.#client.endTrial({ tS }).catch(() => {});
       return { gazestream: trial?.result ?? null, gazestream_error: error.message };
     }
   }

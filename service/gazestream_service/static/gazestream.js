@@ -11,7 +11,9 @@
   const EVENTS = ["fixation.start", "fixation.end", "saccade", "blink"];
   const TOPICS = ["gaze", "fixation", "saccade", "blink", "sr", "relevance", "trial", "status"];
   const RESTARTED = "the service was restarted, which ended any open trial; start a new one";
+  const NO_STATUS = { state: "disconnected", screen: {}, alarms: [] };
   const home = document.currentScript.src;
+  let pageModule = null; // what needs the DOM; `ready` fetches it, so that one script tag is enough
   const nowS = () => performance.now() / 1000;
 
   /** `code` is the service's, or one of `unreachable`, `timeout`, `restarted` and `closed`. */
@@ -22,20 +24,23 @@
     }
   }
 
+  function dom() {
+    if (!pageModule) throw new ClientError("await client.ready() before measuring or drawing on the page");
+    return pageModule;
+  }
+
   /** Browsers hide why a websocket failed, so name the likely causes. */
   function explain(url) {
-    const causes = ["Is `gazestream serve` running there?"];
-    if (location.protocol === "https:" && url.protocol === "ws:") {
-      causes.push("An https page may not open ws://: give the service --tls-cert and --tls-key, and use wss://.");
-    }
-    if (location.protocol === "file:" || window !== window.top) {
-      causes.push("Files and frames are often blocked: host the page with `serve --experiment DIR`.");
-    } else if (url.host !== location.host) {
-      causes.push(`This page is foreign to it: add --allow-origin ${location.origin}, or use --experiment DIR.`);
-    }
-    if (url.protocol === "wss:") causes.push(`Open https://${url.host} once to see if its certificate is trusted.`);
-    causes.push(url.searchParams.has("token") ? "Is the token right?" : "If it has a token, add ?token=T.");
-    return `no connection to ${url.origin}. ${causes.join(" ")}`;
+    const [secure, blocked] = [url.protocol === "wss:", location.protocol === "file:" || window !== top];
+    const causes = [
+      `no connection to ${url.origin}. Is \`gazestream serve\` running there?`,
+      location.protocol === "https:" && !secure && "An https page needs wss://; see serve --tls-cert.",
+      secure && `Open https://${url.host} once to see if its certificate is trusted.`,
+      blocked && "Files and frames are often blocked: host the page with serve --experiment DIR.",
+      !blocked && url.host !== location.host && `This page needs serve --allow-origin ${location.origin}.`,
+      url.searchParams.has("token") ? "Is the token right?" : "If it has a token, add ?token=T.",
+    ];
+    return causes.filter(Boolean).join(" ");
   }
 
   /** Keeps the socket open and the clock in step. A request is sent on each new socket until it is answered. */
@@ -66,9 +71,9 @@
         this.#pending.set(id, { build, resolve, reject });
         timer = setTimeout(() => {
           if (!lasting) this.#pending.delete(id);
-          const silent = new ClientError(`no answer from ${this.url.origin} in ${this.timeoutS} s`, "timeout");
-          const down = new ClientError(explain(this.url), this.session ? "timeout" : "unreachable");
-          reject(this.connected ? silent : (this.#refusal ?? down));
+          const silent = `no answer from ${this.url.origin} in ${this.timeoutS} s`;
+          const code = this.session ? "timeout" : "unreachable";
+          reject(this.#refusal ?? new ClientError(this.connected ? silent : explain(this.url), code));
         }, this.timeoutS * 1000);
         if (this.connected) this.#send({ ...build(), id });
       }).finally(() => clearTimeout(timer));
@@ -87,11 +92,12 @@
       } catch {
         return; // blocked by the browser; requests time out with an explanation
       }
-      this.#silentTicks = 0;
+      this.#silentTicks = -SILENT_TICKS; // after many failures, Chromium holds an attempt back for up to 5 s
       this.#socket.onopen = () => {
         this.#askClock();
         this.#send({ type: "get", id: "status", topic: "status" });
-        this.#send({ type: "subscribe", id: "subscribe", topics: TOPICS, since: this.#seq, session: this.session });
+        const resume = { since: this.#seq, session: this.session };
+        this.#send({ type: "subscribe", id: "subscribe", topics: TOPICS, ...resume });
       };
       this.#socket.onmessage = ({ data }) => this.#take(JSON.parse(data));
       this.#socket.onclose = () => this.#drop();
@@ -105,7 +111,7 @@
       this.deliver({ type: "disconnected" });
     }
 
-    /** Silence is counted in ticks, not seconds, since a page that was itself frozen has heard nothing either. */
+    /** Silence is counted in ticks, since a page that was itself frozen has heard nothing either. */
     #tick() {
       if (!this.#socket) this.#open();
       else if (++this.#silentTicks > SILENT_TICKS) this.#drop();
@@ -139,12 +145,13 @@
     }
 
     #begin({ session, seq }) {
-      const restarted = this.session !== null && session !== this.session;
-      if (session !== this.session) [this.session, this.#seq] = [session, seq];
-      if (restarted) this.#rejectAll(new ClientError(RESTARTED, "restarted"));
+      const resumed = session === this.session;
+      if (this.session && !resumed) this.#rejectAll(new ClientError(RESTARTED, "restarted"));
+      if (!resumed) [this.session, this.#seq] = [session, seq];
       [this.connected, this.#refusal] = [true, null];
+      this.#askClock(); // the first exchange is slow, and so imprecise
       for (const [id, { build }] of this.#pending) this.#send({ ...build(), id });
-      this.deliver({ type: "connected", restarted });
+      this.deliver({ type: "connected", resumed });
     }
 
     /** Each exchange bounds the offset. Keep the tightest bounds; start afresh if the clock jumped. */
@@ -167,7 +174,7 @@
     #link;
     #handlers = new EventTarget();
     #sample = { takenS: -Infinity, point: null };
-    #latest = { fixation: null, sr: null, relevance: null, status: { state: "lost", screen: {}, alarms: [] } };
+    #latest = { fixation: null, sr: null, relevance: null, status: NO_STATUS };
     #events = [];
     #trial = null;
 
@@ -185,7 +192,8 @@
 
     /** Resolves to the client once the service answers, or rejects with what to mend. */
     async ready() {
-      await Promise.all([this.#link.request(() => ({ type: "clock" })), pageToolsLoaded]);
+      await this.#link.request(() => ({ type: "clock" }));
+      pageModule ??= await import(new URL("/static/client/page.js", home));
       return this;
     }
 
@@ -196,18 +204,28 @@
     }
 
     /** The newest [x_px, y_px], or null if the eye is lost or the sample is not fresh. */
-    get gaze() { return this.age < FRESH_S ? this.#sample.point : null; }
+    get gaze() {
+      return this.age < FRESH_S ? this.#sample.point : null;
+    }
     /** Seconds since the tracker took the newest sample; infinite before the first. */
-    get age() { return nowS() - this.#sample.takenS; }
+    get age() {
+      return nowS() - this.#sample.takenS;
+    }
     /** The `fixation.start` of the fixation in progress, or null. */
-    get fixation() { return this.age < FRESH_S ? this.#latest.fixation : null; }
-    get sr() { return this.#ofOpenTrial(this.#latest.sr); }
-    get relevance() { return this.#ofOpenTrial(this.#latest.relevance); }
+    get fixation() {
+      return this.age < FRESH_S ? this.#latest.fixation : null;
+    }
+    get sr() {
+      return this.#ofOpenTrial(this.#latest.sr);
+    }
+    get relevance() {
+      return this.#ofOpenTrial(this.#latest.relevance);
+    }
 
     /** The latest `status`. Its `state` is `live`, `stale`, `lost` or `disconnected`. */
     get status() {
       const { status } = this.#latest;
-      return this.#link.connected ? status : { state: "disconnected", screen: status.screen, alarms: [] };
+      return this.#link.connected ? status : { ...NO_STATUS, screen: status.screen };
     }
 
     /** Every fixation, saccade and blink message since the last call. A `gap` marks any that were lost. */
@@ -232,19 +250,18 @@
       const trial = { name: String(name), result: null };
       const open = { trial, session: this.#link.session };
       if (layout instanceof Element) {
-        if (!gazestream.page) throw new ClientError("await client.ready() before measuring the page");
-        const update = (moved, momentMs) => {
-          if (moved instanceof Error) open.fault ??= moved;
-          else this.updateLayout(moved, { tS: this.clock(momentMs) });
-        };
-        const followed = gazestream.page.follow(this, layout, update, () => this.#abandon(open));
+        const followed = dom().follow(this, layout, {
+          onChange: (moved, momentMs) => this.updateLayout(moved, { tS: this.clock(momentMs) }),
+          onError: (error) => (open.fault ??= error),
+          onLeave: () => this.#abandon(open),
+        });
         [layout, fields.screen, open.stop] = [followed.layout, followed.screen, followed.stop];
       }
       const names = { trial: trial.name, participant: participant?.toString(), item: item?.toString() };
       const before = this.#trial;
       this.#trial = open;
       try {
-        await this.#command("trial.start", { ...fields, ...names, layout });
+        open.startS = (await this.#command("trial.start", { ...fields, ...names, layout })).t_s;
       } catch (error) {
         if (error.code === "timeout") this.#abandon(open);
         this.#leave(open);
@@ -260,14 +277,15 @@
     updateLayout(layout, { tS } = {}) {
       const open = this.#trial;
       if (!open) throw new ClientError("no trial is open; call startTrial first", "no_trial");
-      this.#command("layout.update", { tS, layout }).catch((error) => (open.fault ??= error));
+      this.#command("layout.update", { tS, layout }, true).catch((error) => (open.fault ??= error));
     }
 
     /** End the trial and resolve to its result. Fields are `tS`, `reason`, `correct`, `discard` and `labels`. */
     async endTrial(fields = {}) {
       const open = this.#trial;
       if (!open) return this.#command("trial.end", fields);
-      const tS = fields.tS ?? this.clock();
+      let tS = fields.tS ?? this.clock();
+      if (tS < open.startS && tS > open.startS - FRESH_S) tS = open.startS; // the offset was refined meanwhile
       this.#leave(open);
       if (open.session && open.session !== this.#link.session) throw new ClientError(RESTARTED, "restarted");
       try {
@@ -295,16 +313,22 @@
     }
 
     /** The layout of the `data-sentence` and `data-aoi` elements in `element`, in the tracker's pixels. */
-    measure(element) { return gazestream.page.measure(this, element); }
+    measure(element) {
+      return dom().measure(this, element);
+    }
     /** A position in the tracker's pixels as [clientX, clientY]. */
-    toClient(point) { return gazestream.page.toClient(this, point); }
+    toClient(point) {
+      return dom().toClient(this, point);
+    }
     /** Draw the measured boxes and live gaze over the page. Returns a function that removes them. */
-    overlay(element) { return gazestream.page.overlay(this, element); }
+    overlay(element) {
+      return dom().overlay(this, element);
+    }
 
     /** Show each point and measure the gaze error there. Later trials report the mean. */
     async validate({ points, show } = {}) {
       const results = [];
-      for await (const [x_px, y_px] of gazestream.page.targets(this, points, show)) {
+      for await (const [x_px, y_px] of dom().targets(this, points, show)) {
         results.push(await this.#command("validation.point", { x_px, y_px, first: !results.length }));
       }
       return results;
@@ -313,7 +337,7 @@
     /** Stamped here, so that the time holds however late the command arrives. */
     #command(type, { tS, ...fields }, lasting) {
       const momentMs = performance.now();
-      return this.#link.request(() => ({ ...fields, type, t_s: (tS ??= this.clock(momentMs)) }), lasting);
+      return this.#link.request(() => ({ t_s: (tS ??= this.clock(momentMs)), ...fields, type }), lasting);
     }
 
     #leave(open) {
@@ -339,9 +363,10 @@
         const point = message.x_px.at(-1) === null ? null : [message.x_px.at(-1), message.y_px.at(-1)];
         this.#sample = { takenS: Math.min(nowS(), message.t_s.at(-1) - this.#link.offsetS), point };
       } else if (type in latest) latest[type] = message;
-      else if (type === "trial.start" || type === "trial.end" || message.restarted) latest.sr = latest.relevance = null;
+      else if (type.startsWith("trial.") || message.resumed === false) latest.sr = latest.relevance = null;
       else if (EVENTS.includes(type) || message.lost) {
-        if (type !== "saccade" && type !== "blink") latest.fixation = type === "fixation.start" ? message : null;
+        if (type === "fixation.start") latest.fixation = message;
+        else if (type === "fixation.end" || message.lost) latest.fixation = null;
         if (this.#events.push(message) > MAX_EVENTS) this.#events.splice(0, 2, { type: "gap", lost: null });
       }
       this.#handlers.dispatchEvent(new CustomEvent(type, { detail: message }));
@@ -355,13 +380,11 @@
       throw new ClientError(`a grid of ${rows} by ${columns} cannot take ${names.length} names`);
     }
     const [w, h] = [width / columns, height / rows];
-    return names.map((name, n) => ({ name, rect: [left + (n % columns) * w, top + Math.floor(n / columns) * h, w, h] }));
+    return names.map((name, n) => ({
+      name,
+      rect: [left + (n % columns) * w, top + Math.floor(n / columns) * h, w, h],
+    }));
   }
 
-  const gazestream = (window.gazestream = { Client, ClientError, grid });
-  // What needs the DOM is a file of its own, fetched here so that one script tag is enough.
-  const pageToolsLoaded = new Promise((onload) => {
-    const src = new URL("/static/gazestream-page.js", home);
-    document.head.append(Object.assign(document.createElement("script"), { src, onload, onerror: onload }));
-  });
+  window.gazestream = { Client, ClientError, grid };
 })();

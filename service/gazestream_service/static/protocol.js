@@ -6,12 +6,16 @@ const [main, contents] = ["main", "nav"].map((tag) => document.querySelector(tag
 const code = (text) => el("code", "", text);
 const link = (text, id) => Object.assign(el("a", "", text), { href: `#${encodeURIComponent(id)}` });
 const nameOf = ({ $ref }) => $ref.split("/").at(-1);
-const joined = (groups, separator) => groups.flatMap((group, index) => (index ? [separator, ...group] : group));
+const joined = (groups, separator) =>
+  groups.flatMap((group, index) => (index ? [separator, ...group] : group));
 
 /** Paragraphs, with `backticks` as code. */
 function prose(text = "") {
   const spans = (paragraph) => paragraph.split("`").map((span, index) => (index % 2 ? code(span) : span));
-  return text.split(/\n\s*\n/).filter(Boolean).map((paragraph) => el("p", "", ...spans(paragraph)));
+  return text
+    .split(/\n\s*\n/)
+    .filter(Boolean)
+    .map((paragraph) => el("p", "", ...spans(paragraph)));
 }
 
 function limits(schema) {
@@ -25,7 +29,9 @@ function limits(schema) {
     maxItems: (n) => `at most ${n}`,
   };
   const number = (n) => (Math.abs(n) >= 1e6 ? n.toExponential().replace("+", "") : n);
-  const found = Object.keys(phrases).filter((key) => key in schema).map((key) => phrases[key](number(schema[key])));
+  const found = Object.keys(phrases)
+    .filter((key) => key in schema)
+    .map((key) => phrases[key](number(schema[key])));
   return found.length ? ` (${found.join(", ")})` : "";
 }
 
@@ -33,15 +39,33 @@ function limits(schema) {
 function describe(schema, brief = false) {
   const choices = schema.anyOf ?? schema.oneOf;
   if (schema.$ref) return [link(nameOf(schema), nameOf(schema))];
-  if (choices) return joined(choices.map((choice) => describe(choice, brief)), " or ");
-  if (schema.enum) return joined(schema.enum.map((value) => [code(JSON.stringify(value))]), " | ");
-  if (schema.prefixItems) return ["[", ...joined(schema.prefixItems.map((item) => describe(item, true)), ", "), "]"];
+  if (choices)
+    return joined(
+      choices.map((choice) => describe(choice, brief)),
+      " or ",
+    );
+  if (schema.enum)
+    return joined(
+      schema.enum.map((value) => [code(JSON.stringify(value))]),
+      " | ",
+    );
+  if (schema.prefixItems)
+    return [
+      "[",
+      ...joined(
+        schema.prefixItems.map((item) => describe(item, true)),
+        ", ",
+      ),
+      "]",
+    ];
   if (schema.items) return [`list${limits(schema)} of `, ...describe(schema.items, true)];
-  if (schema.additionalProperties?.type) return ["map from name to ", ...describe(schema.additionalProperties, true)];
+  if (schema.additionalProperties?.type)
+    return ["map from name to ", ...describe(schema.additionalProperties, true)];
   return [(schema.type ?? "anything") + (brief ? "" : limits(schema))];
 }
 
-const row = (name, description, note) => el("tr", "", el("th", "", code(name)), el("td", "", ...description), el("td", "", note));
+const row = (name, description, note) =>
+  el("tr", "", el("th", "", code(name)), el("td", "", ...description), el("td", "", note));
 
 function fieldRows({ properties = {}, required = [] }) {
   const note = (name, field) => {
@@ -61,21 +85,33 @@ function routeCard(path, method, { summary, description, parameters = [], reques
   const body = requestBody?.content?.["application/json"]?.schema;
   if (body?.$ref) rows.push(row("body", describe(body), "JSON"));
   else if (body) rows.push(...fieldRows(body));
-  return { id: `${method}${path}`, title: `${method.toUpperCase()} ${path}`, text: description ?? summary, rows };
+  return {
+    id: `${method}${path}`,
+    title: `${method.toUpperCase()} ${path}`,
+    text: description ?? summary,
+    rows,
+  };
 }
 
 function addSection(heading, cards) {
   contents.append(el("b", "", heading), ...cards.map(({ id, title }) => link(title, id)));
   main.append(el("h2", "", heading));
   for (const { id, title, text, rows } of cards) {
-    const card = el("article", "", el("h3", "", title), ...prose(text), rows.length ? el("table", "", ...rows) : null);
+    const card = el(
+      "article",
+      "",
+      el("h3", "", title),
+      ...prose(text),
+      rows.length ? el("table", "", ...rows) : null,
+    );
     main.append(Object.assign(card, { id }));
   }
 }
 
 async function load(path) {
   const response = await fetch(path + location.search);
-  if (!response.ok) throw new Error(`${path} answered ${response.status}. If the service has a token, add ?token=T.`);
+  if (!response.ok)
+    throw new Error(`${path} answered ${response.status}. If the service has a token, add ?token=T.`);
   return response.json();
 }
 
@@ -90,7 +126,10 @@ try {
     Object.entries(methods).map(([method, operation]) => routeCard(path, method, operation)),
   );
   addSection("HTTP", routes);
-  addSection("Types", cards(Object.keys(schema.$defs).filter((name) => ![...requests, ...messages].includes(name))));
+  addSection(
+    "Types",
+    cards(Object.keys(schema.$defs).filter((name) => ![...requests, ...messages].includes(name))),
+  );
   document.getElementById(decodeURIComponent(location.hash.slice(1)))?.scrollIntoView();
 } catch (error) {
   main.append(el("h2", "", error.message));

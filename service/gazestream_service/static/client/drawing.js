@@ -1,0 +1,80 @@
+// What the client draws over the page: the overlay, and the dots of a validation.
+
+import { watch } from "./follow.js";
+import { frame, toClient } from "./screen.js";
+
+const SETTLE_MS = 1300; // the service measures the last half second, by when the eye has settled
+
+/** An element over the whole page, also over one that is shown full screen. */
+function cover(tag, style) {
+  const element = document.createElement(tag);
+  element.popover = "manual";
+  element.style.cssText = `position:fixed;inset:0;width:100vw;height:100vh;margin:0;padding:0;border:0;${style}`;
+  document.documentElement.append(element);
+  element.showPopover();
+  return element;
+}
+
+export function overlay(client, root = document.body) {
+  let [layout, unwatch] = watch(client, root, (changed) => (layout = changed), console.error);
+  const canvas = cover("canvas", "background:none;pointer-events:none");
+  const context = canvas.getContext("2d");
+  function draw() {
+    if (!canvas.isConnected) return;
+    requestAnimationFrame(draw);
+    const { origin, scale } = frame(client);
+    const ratio = devicePixelRatio / scale;
+    [canvas.width, canvas.height] = [innerWidth * devicePixelRatio, innerHeight * devicePixelRatio];
+    context.setTransform(ratio, 0, 0, ratio, -origin[0] * ratio, -origin[1] * ratio);
+    [context.lineWidth, context.strokeStyle, context.fillStyle] = [scale, "#1a86c8", "#e69f0066"];
+    for (const { rect } of layout.aois) context.strokeRect(...rect);
+    const { fixation, gaze } = client;
+    for (const { name, words } of layout.sentences) {
+      for (const { rect } of words) context.strokeRect(...rect);
+      if (name === fixation?.sentence && words[fixation.word]) context.fillRect(...words[fixation.word].rect);
+    }
+    if (!gaze) return;
+    [context.lineWidth, context.strokeStyle] = [3 * scale, "#d55e00"];
+    context.arc(...gaze, 10 * scale, 0, 2 * Math.PI);
+    context.stroke();
+  }
+  draw();
+  return () => {
+    unwatch();
+    canvas.remove();
+  };
+}
+
+/** Yield each point once it has been shown for long enough. */
+export async function* targets(client, points, show) {
+  const { origin, scale } = frame(client);
+  const shares = [
+    [0.5, 0.5],
+    [0.2, 0.2],
+    [0.8, 0.2],
+    [0.8, 0.8],
+    [0.2, 0.8],
+  ];
+  points ??= shares.map(([x, y]) => [
+    origin[0] + x * innerWidth * scale,
+    origin[1] + y * innerHeight * scale,
+  ]);
+  // The page's own background keeps the pupil, and so the tracker's error, as it will be in the trials.
+  const { backgroundColor, color } = getComputedStyle(document.body);
+  const sheet = show ? null : cover("div", `color:${color};cursor:none;background:Canvas`);
+  show ??= (...point) => {
+    const [x, y] = toClient(client, point);
+    const dot = `currentColor 2px, transparent 3px 5px, currentColor 6px 11px, transparent 12px`;
+    const fill = `linear-gradient(${backgroundColor}, ${backgroundColor})`;
+    sheet.style.backgroundImage = `radial-gradient(circle at ${x}px ${y}px, ${dot}), ${fill}`;
+  };
+  try {
+    for (const point of points) {
+      await show(...point);
+      await new Promise((resolve) => setTimeout(resolve, SETTLE_MS));
+      yield point;
+    }
+  } finally {
+    sheet?.remove();
+  }
+}

@@ -1,0 +1,6 @@
+// The part of the client that needs the DOM. Experiments reach it through the methods of Client.
+
+export { overlay, targets } from "./drawing.js";
+export { follow } from "./follow.js";
+export { measure } from "./measure.js";
+export { toClient } from "./screen.js";

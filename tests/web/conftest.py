@@ -1,0 +1,87 @@
+import shutil
+from contextlib import ExitStack, closing
+
+import pytest
+from playwright.sync_api import sync_playwright
+
+from tests.support import serving
+from tests.web.browsing import ROOT, Cable, Eye, chromium, connect, watched
+
+BLANK = """<!doctype html><meta charset="utf-8"><link rel="icon" href="data:,">
+<script src="/gazestream.js"></script><body style="margin: 0; font: 24px/60px sans-serif">"""
+
+
+# Playwright runs an event loop on the main thread, so it must be gone before the tests of other packages.
+@pytest.fixture(scope="package")
+def playwright():
+    with sync_playwright() as playwright:
+        yield playwright
+
+
+@pytest.fixture(scope="package")
+def browser(playwright):
+    with playwright.chromium.launch(**chromium()) as browser:
+        yield browser
+
+
+@pytest.fixture
+def visit(browser):
+    """`visit(url, **options)` opens a page. The test fails if the page is left with `faults`."""
+    pages = []
+
+    def visit(url, size=(1280, 800), ratio=1):
+        width, height = (length // ratio for length in size)
+        screen = {"width": 1280 // ratio, "height": 1024 // ratio}
+        context = browser.new_context(
+            viewport={"width": width, "height": height}, screen=screen, device_scale_factor=ratio
+        )
+        home = url if url.startswith("file:") else "/".join(url.split("/")[:3])
+        pages.append(watched(stack.enter_context(context).new_page(), home))
+        pages[-1].goto(url)
+        return pages[-1]
+
+    with ExitStack() as stack:
+        yield visit
+        assert [fault for page in pages for fault in page.faults] == []
+
+
+@pytest.fixture(scope="package")
+def experiment(tmp_path_factory):
+    """The example, and beside it an empty page with the client's script tag."""
+    folder = shutil.copytree(ROOT / "examples/title-search", tmp_path_factory.mktemp("web") / "experiment")
+    (folder / "blank.html").write_text(BLANK)
+    return folder
+
+
+@pytest.fixture(scope="package")
+def booth(experiment):
+    with Eye("booth") as eye, serving("--stream", "booth", "--experiment", experiment) as service:
+        service.wait_until_live()
+        yield service, eye
+
+
+@pytest.fixture
+def service(booth):
+    """A service with a live stream and no open trial."""
+    service, eye = booth
+    yield service
+    eye.point = (5.0, 5.0)
+    service.http("/api/trial.end", {"discard": True})
+    service.wait_until_live()
+
+
+@pytest.fixture
+def eye(booth, service):
+    return booth[1]
+
+
+@pytest.fixture
+def cable(service):
+    with closing(Cable(service.port)) as cable:
+        yield cable
+
+
+@pytest.fixture
+def page(visit, cable):
+    """An empty page with a connected `client`."""
+    return connect(visit(f"{cable.url}/experiment/blank.html"))

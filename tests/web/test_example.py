@@ -1,0 +1,94 @@
+"""The jsPsych example and the code in the manual, against gaze aimed at known words."""
+
+import json
+import re
+
+import pytest
+
+from tests.web.browsing import ROOT, painted_at, viewport_corner
+
+
+@pytest.fixture(autouse=True)
+def jspsych(experiment):
+    if not (experiment / "node_modules/jspsych").is_dir():
+        pytest.skip("jsPsych is not installed: run `npm install` in examples/title-search")
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).click()
+
+
+@pytest.mark.parametrize("ratio", [1, 2])
+def test_the_words_looked_at_are_reported_before_and_after_a_scroll(visit, service, eye, ratio):
+    page = visit(f"{service.url}/experiment/?participant=p{ratio}", size=(1200, 500), ratio=ratio)
+    with service.socket("fixation", "trial") as witness:
+        press(page, "Start")
+        press(page, "Search")
+        sentences = witness.wait_for("trial.start")["layout"]["sentences"]
+        words = {sentence["name"]: [word["text"] for word in sentence["words"]] for sentence in sentences}
+
+        def read(sentence, word):
+            eye.point = point = viewport_corner(page) + painted_at(
+                page, f'[data-sentence="{sentence}"]', word
+            )
+            seen = witness.wait_for("fixation.start", lambda f: abs(point - (f["x_px"], f["y_px"])).max() < 3)
+            assert (seen["sentence"], words[seen["sentence"]][seen["word"]]) == (sentence, word)
+
+        for word in ("Night", "trains", "return"):
+            read("1", word)
+        page.evaluate("document.querySelector('[data-sentence=\"7\"]').scrollIntoView({block: 'center'})")
+        assert page.evaluate("document.querySelector('[data-sentence]').getBoundingClientRect().bottom") < 0
+        witness.wait_for("layout.update")
+        for word in ("Three", "hearts", "keep", "octopus", "hearts"):
+            read("7", word)
+        page.wait_for_function(
+            "[...document.querySelectorAll('.ranking li')].slice(0, 2).some(li => li.value === 7)"
+        )
+        page.keyboard.press("Enter")
+        served = witness.wait_for("trial.end")
+
+    for name in ("7", "Continue", "Search"):
+        press(page, name)
+    page.keyboard.press("Enter")
+    for name in ("1", "Continue"):
+        press(page, name)
+    with page.expect_download() as download:
+        press(page, "Save the data")
+    first, second = (
+        row for row in json.loads(download.value.path().read_text()) if row.get("task") == "search"
+    )
+    result = first["gazestream"]
+    assert (result["trial"], result["participant"], result["reason"]) == ("octopus", f"p{ratio}", "found")
+    assert result["relevance"] == served["relevance"]
+    assert (result["labels"]["7"], result["scanpath"][-1]) == ("correct", "7")
+    assert (second["gazestream"]["trial"], second["gazestream_error"]) == ("moon", None)
+
+
+def test_the_code_in_the_manual_runs(visit, service, eye, experiment):
+    blocks = re.findall(
+        r"```(html|js)\n(.*?)```", (ROOT / "docs/javascript-client.md").read_text(), re.DOTALL
+    )
+    (_, first_page), *scripts, (_, jspsych_page) = blocks
+    head = '<!doctype html><link rel="icon" href="data:,">'
+    (experiment / "first.html").write_text(head + first_page)
+    (experiment / "jspsych.html").write_text(head + jspsych_page)
+
+    with service.socket("trial") as witness:
+        page = visit(f"{service.url}/experiment/first.html")
+        witness.wait_for("trial.start")
+        eye.point = viewport_corner(page) + painted_at(page, '[data-sentence="b"]', "hearts")
+        with page.expect_console_message() as logged:
+            pass
+        assert logged.value.args[0].json_value()[-1] == "b"
+
+        assert scripts
+        code = "\n".join(f"{{ {script} }}" for _, script in scripts)
+        page.evaluate(f"async () => {{ const client = await new gazestream.Client().ready(); {code} }}")
+        witness.wait_for("trial.end", lambda result: result["trial"] == "2")
+
+        page = visit(f"{service.url}/experiment/jspsych.html")
+        witness.wait_for("trial.start", lambda message: message["trial"] == "q1")
+        with page.expect_console_message() as logged:
+            page.keyboard.press("y")
+        result = logged.value.args[0].json_value()
+    assert (result["trial"], result["participant"], result["correct"]) == ("q1", "p01", True)
