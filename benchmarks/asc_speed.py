@@ -2,7 +2,7 @@
 
     GAZESTREAM_DATA=... python -m benchmarks.asc_speed [counts] [read] [analyze] [many] [--repeats N]
 
-counts   samples, lost samples and rate of each public ASC file, by each reader
+counts   samples, samples with gaze and rate of each public ASC file, by each reader
 read     reading alone, after imports and a first read, on three public files and a one-hour file
 analyze  the one-hour file as a whole process: `gazestream analyze`, and pymovements reading and running I-VT
 many     `gazestream analyze` on several one-hour files at once
@@ -29,7 +29,7 @@ HOUR_SAMPLES = 3_600_000
 MANY = 4
 READING = "reading/results/001/001.asc"
 SMALL = ("eyelinker/bino1000.asc.gz", "eyelinker/monoRemote500.asc.gz", READING)
-_STAMP = re.compile(rb"^((?:[A-Z]+\s+(?:[LR]\s+)?)?)(\d{5,})(\s+\d{5,}(?=\s))?", re.M)
+_STAMP = re.compile(rb"^((?:[A-Z]+[ \t]+(?:[LR] +)?)?)(\d{5,})(\t\d{5,}(?=\t))?", re.M)
 
 
 def read_gazestream(path):
@@ -54,22 +54,20 @@ def count_gazestream(recording):
     from gazestream.analysis import analyse
 
     summary = analyse(recording).summary
-    return summary["samples"], summary["lost_samples"], summary["rate_hz"]
+    return summary["samples"], summary["samples"] - summary["lost_samples"], summary["rate_hz"]
 
 
 def count_pymovements(gaze):
     lost = gaze.samples["pixel"].list.drop_nulls().list.len() == 0
-    return len(gaze.samples), lost.sum(), gaze.experiment.sampling_rate
+    return len(gaze.samples), (~lost).sum(), gaze.experiment.sampling_rate
 
 
 def count_mne(raw):
-    """MNE fills the time between blocks with lost samples, which are taken off again."""
+    """MNE fills the time between blocks with lost samples, so compare only those with gaze."""
     import numpy as np
 
     lost = np.isnan(raw.get_data([name for name in raw.ch_names if name.startswith("xpos")])).all(axis=0)
-    skips = raw.annotations.duration[raw.annotations.description == "BAD_ACQ_SKIP"]
-    filled = round(skips.sum() * raw.info["sfreq"]) - len(skips)
-    return len(lost) - filled, int(lost.sum()) - filled, raw.info["sfreq"]
+    return len(lost), int((~lost).sum()), raw.info["sfreq"]
 
 
 READERS = {
@@ -163,7 +161,7 @@ def spread(values, unit="s"):
 
 def compare_counts(paths):
     columns = {tool: run_child("count", tool, *paths)[0] for tool in READERS}
-    print(f"\n{'samples / lost / Hz':42}" + "".join(f"{tool:28}" for tool in READERS))
+    print(f"\n{'samples / with gaze / Hz':42}" + "".join(f"{tool:28}" for tool in READERS))
     for row, path in enumerate(paths):
         print(f"{path.name:42}" + "".join(f"{column[row]:28}" for column in columns.values()))
 

@@ -1,6 +1,7 @@
 """Reads a text file, gzipped or not, in blocks of whole lines, so that it is never all in memory."""
 
 import gzip
+import unicodedata
 import zlib
 from codecs import BOM_UTF8
 from collections.abc import Iterator
@@ -14,6 +15,15 @@ BLOCK_BYTES = 1 << 22
 HEAD_BYTES = 1 << 18
 MAX_LINE_BYTES = 1 << 20
 MAX_TEXT_BYTES = 16 << 30
+
+_LOOKALIKES = str.maketrans("\u00a0\u202f", "  ", "\u200b\ufeff") | {
+    0xFF10 + n: ord("0") + n for n in range(10)
+}
+
+
+def plain(name: str) -> str:
+    """One spelling for names that look alike, so that they match from one file to another."""
+    return (name if name.isascii() else unicodedata.normalize("NFC", name).translate(_LOOKALIKES)).strip()
 
 
 @contextmanager

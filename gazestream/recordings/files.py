@@ -1,6 +1,5 @@
 """Opens a recording of any format."""
 
-import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -14,7 +13,7 @@ from gazestream.recordings.recording import Recording
 from gazestream.samples import Screen
 from gazestream.textfile import head
 
-_ASC_START = re.compile(rb"\*\* (CONVERTED FROM|DATE:)|MSG\s+\d|START\s+\d")
+_ASC_STARTS = (b"** CONVERTED FROM", b"** DATE:")
 
 
 @dataclass(frozen=True)
@@ -69,7 +68,7 @@ def _read(path: Path, options: ReadOptions, one_layout: bool) -> Recording:
         from gazestream.recordings.eyelink.edf import read_edf
 
         return read_edf(path)
-    if _ASC_START.match(start) or (suffix == ".asc" and not options.columns):
+    if start.startswith(_ASC_STARTS) or (suffix == ".asc" and not options.columns):
         from gazestream.recordings.eyelink.asc import read_asc
 
         return read_asc(path)

@@ -14,7 +14,7 @@ from gazestream.layout import Layout
 from gazestream.log import Entry, Fixation, LayoutUpdate, TrialEnd, TrialStart
 from gazestream.recordings.assembly import WHOLE_RECORDING
 from gazestream.samples import Samples
-from gazestream.textfile import head
+from gazestream.textfile import head, plain
 
 VERSION = 1
 MAX_JSON_BYTES = 256 << 20
@@ -64,12 +64,12 @@ def read_layouts(path: Path) -> Layout | dict[str, Layout]:
     trials = decode(document.pop("trials"), dict[str, Any], f"{path}, `trials`")
     if document:
         raise InputError(f"{path} has {_some(document)} beside `trials`; put each layout under its trial")
-    return {name: decode(layout, Layout, f"{path}, trial {name!r}") for name, layout in trials.items()}
+    return {plain(name): decode(layout, Layout, f"{path}, trial {name!r}") for name, layout in trials.items()}
 
 
 def lay_over(log: list[Entry], layouts: Layout | dict[str, Layout], notes: list[str]) -> list[Entry]:
     """The log with these layouts in place of its own."""
-    names = [entry.trial for entry in log if isinstance(entry, TrialStart)]
+    names = [plain(entry.trial) for entry in log if isinstance(entry, TrialStart)]
     if isinstance(layouts, Layout):
         if not names:
             return _as_one_trial(log, layouts)
@@ -82,8 +82,8 @@ def lay_over(log: list[Entry], layouts: Layout | dict[str, Layout], notes: list[
     result: list[Entry] = []
     replaced = False
     for entry in log:
-        if isinstance(entry, TrialStart) and (replaced := entry.trial in layouts):
-            entry = replace(entry, layout=layouts[entry.trial])
+        if isinstance(entry, TrialStart) and (replaced := plain(entry.trial) in layouts):
+            entry = replace(entry, layout=layouts[plain(entry.trial)])
         if not (replaced and isinstance(entry, LayoutUpdate)):
             result.append(entry)
     return result

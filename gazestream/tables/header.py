@@ -21,7 +21,7 @@ Required: TypeAlias = Sequence[str | tuple[str, ...]]
 # Numbers whose mark cannot be a thousands separator, as it might be in 1,234.
 _PLAIN_DECIMAL = r"^[+-]?(?:(?:0|\d{4,})M\d+|\d+M(?:\d{1,2}|\d{4,})|\d+M\d+[eE][+-]?\d+)$"
 COMMA_DECIMAL = _PLAIN_DECIMAL.replace("M", ",")
-_POINT_DECIMAL = _PLAIN_DECIMAL.replace("M", r"\.")
+POINT_DECIMAL = _PLAIN_DECIMAL.replace("M", r"\.")
 
 
 @lru_cache(maxsize=4096)
@@ -110,10 +110,12 @@ class Top:
             self.headers(), key=lambda header: (len(header.missing(required)), -sum(map(bool, header.names)))
         )
 
-    def has_decimal_commas(self, header: Header) -> bool:
+    def decimal_mark(self, header: Header) -> str | None:
+        """The mark of most of the first rows' numbers, if any shows one."""
         rows = self.lines[header.line :][:MAX_HEADER_LINE]
         values = "\n".join({cell for row in rows for cell in cells(row, header.separator)})
-        return len(re.findall(COMMA_DECIMAL, values, re.M)) > len(re.findall(_POINT_DECIMAL, values, re.M))
+        commas, points = (len(re.findall(mark, values, re.M)) for mark in (COMMA_DECIMAL, POINT_DECIMAL))
+        return "," if commas > points else "." if points else None
 
 
 def cells(line: str, separator: str) -> list[str]:

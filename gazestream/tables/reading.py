@@ -33,7 +33,7 @@ def read_parts(
     """
     width = len(header.names)
     places = sorted(set(range(width) if names is None else map(header.place, names)))
-    decimal_comma = top.has_decimal_commas(header)
+    decimal_mark = top.decimal_mark(header)
     line, ending = header.line + 1, b""
     for block in _body(header):
         cut_off = not block.endswith(b"\n") and block.count(header.separator.encode()) < _separators(header)
@@ -43,7 +43,7 @@ def read_parts(
         frame = _parse(block, header, places, line)
         line += frame.height
         ending = (ending + block[-BLOCK_BYTES // 64 :]).rstrip(b"\r\n\t,; ")[-BLOCK_BYTES // 64 :]
-        yield Table(header, _without_empty_rows(frame), decimal_comma)
+        yield Table(header, _without_empty_rows(frame), decimal_mark)
     _refuse_totals(header, ending)
 
 

@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 
 from gazestream.errors import InputError
 from gazestream.samples import Floats
-from gazestream.tables.header import COMMA_DECIMAL, Header
+from gazestream.tables.header import COMMA_DECIMAL, POINT_DECIMAL, Header
 from gazestream.tables.writing import FORMULA_START
+from gazestream.textfile import plain
 
 LINE = "line"
 _NO_VALUE = r"(?i)^(|\.|-|#?n/?a|nan|null|none|-?1[.,]#(inf|ind|qnan)0*)$"
@@ -21,7 +22,7 @@ class Table:
 
     header: Header
     frame: pl.DataFrame
-    decimal_comma: bool
+    decimal_mark: str | None
 
     def __len__(self) -> int:
         return self.frame.height
@@ -48,7 +49,7 @@ class Table:
         """A column without surrounding spaces; an empty cell is None."""
         cells = self.cells(name).str.strip_chars().str.replace(f"^'({FORMULA_START})", "$1")
         self._refuse(name, cells.str.contains("\ufffd"), "is not UTF-8; save the file as 'CSV UTF-8'")
-        return [cell or None for cell in cells.to_list()]
+        return [plain(cell or "") or None for cell in cells.to_list()]
 
     def numbers(self, name: str) -> Floats:
         """A column of finite numbers; an empty cell, `NA` or the like is NaN."""
@@ -59,14 +60,22 @@ class Table:
     def readings(self, name: str) -> Floats:
         """As `numbers`, but with the infinities that trackers write."""
         cells = self.cells(name)
-        if not self.decimal_comma:
+        remedy = "write plain numbers, without units or thousands separators"
+        # Spreadsheets separate by semicolons where 1.234 is over a thousand.
+        if (
+            self.header.separator == ";"
+            and not self.decimal_mark
+            and not cells.str.contains(POINT_DECIMAL).any()
+        ):
+            why = f"may have a decimal point or a thousands separator; {remedy}, or separate cells by commas"
+            self._refuse(name, cells.str.contains(r"^\s*[+-]?[1-9]\d{0,2}\.\d{3}\s*$"), why)
+        if self.decimal_mark != ",":
             values = cells.cast(pl.Float64, strict=False)
             unread = cells.filter(values.is_null()).drop_nulls()
             if unread.str.contains(_NO_VALUE).all():
                 return values.to_numpy(writable=True)
         cells = cells.str.strip_chars()
-        remedy = "write plain numbers, without units or thousands separators"
-        if self.decimal_comma or cells.str.contains(COMMA_DECIMAL).any():
+        if self.decimal_mark == "," or cells.str.contains(COMMA_DECIMAL).any():
             self._refuse(name, cells.str.contains(r"\.\d"), f"has a point among decimal commas; {remedy}")
             cells = cells.str.replace(",", ".", literal=True)
         values = cells.cast(pl.Float64, strict=False)

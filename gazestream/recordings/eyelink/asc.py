@@ -9,7 +9,7 @@ from gazestream.errors import InputError
 from gazestream.recordings.eyelink.contents import LEFT, RIGHT, TOPICS, Contents
 from gazestream.recordings.eyelink.scanner import scan
 from gazestream.recordings.recording import Recording
-from gazestream.textfile import blocks
+from gazestream.textfile import blocks, head
 
 _ROWS = 1 << 14
 _MAX_UNREAD_ROWS = 1000
@@ -82,6 +82,8 @@ class _Reader:
         elif word == b"END":
             match = _RESOLUTION.search(line)
             self.contents.end((_number(match[1]) + _number(match[2])) / 2 if match else None)
+        elif word.startswith(b">>>"):
+            self.contents.interrupt()  # A calibration's rows of numbers follow.
         elif word[:1].isdigit():
             sample = _SAMPLE.match(line)
             if sample and not self.contents.columns:
@@ -93,12 +95,15 @@ class _Reader:
     def _begin_unannounced(self, numbers: int, fields: list[bytes]) -> None:
         """'edf2asc -s' writes no START. A row has three flags for one eye and five for two."""
         flags = fields[numbers] if numbers < len(fields) else b""
-        if len(flags) not in (3, 5) and numbers > 4:
+        if len(flags) in (3, 5) or numbers < 6:
+            self.contents.begin((LEFT, RIGHT) if len(flags) == 5 else (LEFT,))
+        elif self.contents.blocks:
+            self.contents.begin(self.contents.blocks[-1].eyes)
+        else:
             raise InputError(
                 f"{self.path}, line {self.line}: no START line says which eyes these samples are of; "
                 "convert the EDF file again, with events"
             )
-        self.contents.begin((LEFT, RIGHT) if len(flags) == 5 else (LEFT,))
 
     def _skip(self, line: bytes) -> None:
         self.unread += 1
@@ -115,6 +120,11 @@ class _Reader:
             )
 
     def finish(self) -> Recording:
+        if not self.contents.blocks:
+            first = head(self.path, 80).decode(errors="replace").strip().partition("\n")[0].strip()
+            raise InputError(
+                f"{self.path} has no EyeLink samples and no START line; it begins with {first!r}"
+            )
         self._refuse_if_mostly_unread()
         if self.unread:
             self.contents.notes.append(

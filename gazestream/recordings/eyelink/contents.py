@@ -71,9 +71,13 @@ class Contents:
         if self.columns and self.blocks[-1].first == self.count:
             self.blocks[-1].eyes = eyes
         else:
-            self._unended += self.columns > 0
+            self.interrupt()
             self.blocks.append(Block(self.count, eyes))
         self.columns = 3 * len(eyes)
+
+    def interrupt(self) -> None:
+        self._unended += self.columns > 0
+        self.columns = 0
 
     def end(self, px_per_deg: float | None) -> None:
         if self.columns and px_per_deg is not None and 1 < px_per_deg < 1000:
@@ -101,11 +105,12 @@ class Contents:
     def recording(self) -> Recording:
         if not self.count:
             raise InputError(
-                f"{self.path} has no EyeLink samples ({len(self.blocks)} recording blocks were found); "
+                f"{self.path} has no EyeLink samples in its {len(self.blocks)} recording blocks; "
                 "if it was converted with events only, convert the EDF file again with samples"
             )
-        if unended := self._unended + (self.columns > 0):
-            self.notes.append(f"recording blocks without an END: {unended}")
+        self.interrupt()
+        if self._unended:
+            self.notes.append(f"recording blocks without an END: {self._unended}")
         stops = [block.first for block in self.blocks[1:]] + [self.count]
         extents = [
             (block, stop) for block, stop in zip(self.blocks, stops, strict=True) if stop > block.first
@@ -119,6 +124,8 @@ class Contents:
         screen = Screen(sizes[0], measured_px_per_deg=statistics.median(scales) if scales else None)
 
         restarts = (np.flatnonzero(samples.t_us[1:] < samples.t_us[:-1]) + 1).tolist()
+        if restarts:
+            self.notes.append(f"steps back in time were read as new clocks: {len(restarts)}")
         firsts = [block.first for block, _ in extents]
         spans = find_trials(self._messages, samples.t_us, firsts, restarts, self.path, self.notes)
         breaks = {stop: Break() for _, stop in extents}

@@ -15,14 +15,14 @@ from gazestream.errors import InputError
 from gazestream.recordings.eyelink.contents import LEFT, RIGHT, TOPICS, Contents
 from gazestream.recordings.recording import Recording
 
-MAGIC = b"SR_RESEARCH"
+_MAGIC = b"SR_RESEARCH"
 _EYES = {1: (LEFT,), 2: (RIGHT,), 3: (LEFT, RIGHT)}
 _PATIENCE_S, _SLOWEST_BYTES_PER_S = 60, 200_000
 
 
 def read_edf(path: Path) -> Recording:
     with path.open("rb") as file:
-        if (start := file.read(len(MAGIC))) != MAGIC:
+        if (start := file.read(len(_MAGIC))) != _MAGIC:
             raise InputError(
                 f"{path} is not an EyeLink EDF file: it begins with {start!r}. "
                 "European Data Format files are not read, and a compressed file must be unpacked"

@@ -3,6 +3,7 @@
 import os
 import re
 from collections import defaultdict
+from itertools import chain
 from pathlib import Path, PureWindowsPath
 
 from gazestream.errors import InputError
@@ -11,6 +12,9 @@ from gazestream.recordings.eyelink.sentences import Area, layout_of
 from gazestream.textfile import head
 
 _MAX_FILE_BYTES = 8 << 20
+_MIN_PAGE_US = 100_000
+_NOT_FOUND = "interest area files that were not found, so that trials lack their areas"
+_SKIPPED = "interest areas that move, are empty or are unreadable were skipped"
 _NUMBER = r"-?\d{1,6}(?:\.\d*)?"
 _START = rf"\s*(?:{_NUMBER}\s+)?(?:!V\s+)?(?:IAREA\s+)?"
 _BOX = re.compile(rf"{_START}(RECTANGLE|ELLIPSE)\s+(\S+)" + rf"\s+({_NUMBER})" * 4 + r"(?:\s(.*))?$", re.I)
@@ -26,29 +30,29 @@ class InterestAreas:
         self._layouts: dict[tuple[tuple[str, ...], int], Layout] = {}
         self._problems: defaultdict[str, list[str]] = defaultdict(list)
 
-    def pages(self, trial: str, commands: list[tuple[int, str]], within: range) -> list[tuple[int, Layout]]:
-        """A trial's layouts, each with its first row, from the rows and texts of its IAREA messages.
+    def pages(self, trial: str, commands: list[tuple[int, str]], end_us: int) -> list[tuple[int, Layout]]:
+        """A trial's layouts, each with its time, from the times and texts of its IAREA messages.
 
-        Areas add up, except that a file named later `within` the trial replaces those that it covers.
+        Areas add up, except that a file named later in the trial replaces those that it covers.
         """
-        pages: list[tuple[int, list[str], list[Area]]] = []
-        for row, text in commands:
+        pages: list[tuple[int, dict[str, tuple[Area, ...]]]] = []
+        for t_us, text in commands:
             is_file = text[:4].upper() == "FILE"
             areas = self._file(text[4:].strip()) if is_file else self._parse([text])
-            if not pages or (
-                is_file and row in within and row > pages[-1][0] and _cover(areas, pages[-1][2])
-            ):
-                pages.append((row, [], []))
-            pages[-1][1].append(text)
-            pages[-1][2].extend(areas)
+            later = (
+                is_file and pages and pages[-1][0] + _MIN_PAGE_US < t_us < end_us and text not in pages[-1][1]
+            )
+            if not pages or (later and _cover(areas, tuple(chain(*pages[-1][1].values())))):
+                pages.append((t_us, {}))
+            pages[-1][1][text] = areas
         layouts, sentences = [], 0
-        for row, texts, shown in pages:
-            if (key := (tuple(texts), sentences)) not in self._layouts:
+        for t_us, shown in pages:
+            if (key := (tuple(shown), sentences)) not in self._layouts:
                 try:
-                    self._layouts[key] = layout_of(shown, first_sentence=sentences + 1)
+                    self._layouts[key] = layout_of(chain(*shown.values()), first_sentence=sentences + 1)
                 except InputError as error:
                     raise InputError(f"{self._recording}, trial {trial!r}: {error}") from None
-            layouts.append((row, self._layouts[key]))
+            layouts.append((t_us, self._layouts[key]))
             sentences += len(self._layouts[key].sentences)
         return layouts
 
@@ -62,15 +66,15 @@ class InterestAreas:
         if name not in self._files:
             given, folder = PureWindowsPath(name.strip('"')), self._recording.parent
             self._files[name] = ()
-            for path in (folder / given.as_posix(), folder / "aoi" / given.name, folder / given.name):
+            # A network share that a file names is never contacted.
+            named = [] if given.drive.startswith("\\") else [folder / given.as_posix()]
+            for path in (*named, folder / "aoi" / given.name, folder / given.name):
                 if os.path.isfile(path):  # noqa: PTH113 - unlike Path.is_file, never raises
                     text = head(path, _MAX_FILE_BYTES).decode(errors="replace")
                     self._files[name] = self._parse(text.splitlines(), path)
                     break
             else:
-                self._problems[
-                    "interest area files that were not found (their trials lack those areas)"
-                ].append(name)
+                self._problems[_NOT_FOUND].append(name)
         return self._files[name]
 
     def _parse(self, lines: list[str], file: Path | None = None) -> tuple[Area, ...]:
@@ -79,10 +83,7 @@ class InterestAreas:
             if area := _area(line):
                 areas.append(area)
             elif line.strip() and not line.lstrip().startswith("#"):
-                place = f"{file}, line {number}" if file else line
-                self._problems["interest areas that move, are empty or are unreadable were skipped"].append(
-                    place
-                )
+                self._problems[_SKIPPED].append(f"{file}, line {number}" if file else line)
         return tuple(areas)
 
 
@@ -104,7 +105,7 @@ def _area(line: str) -> Area | None:
     return Area(shape.upper(), number, label.strip(), rect, corners)
 
 
-def _cover(new: tuple[Area, ...], old: list[Area]) -> bool:
+def _cover(new: tuple[Area, ...], old: tuple[Area, ...]) -> bool:
     """Whether the rectangles around two sets of areas overlap."""
     if not new or not old:
         return False

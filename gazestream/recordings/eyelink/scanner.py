@@ -9,7 +9,7 @@ from gazestream.jit import batch_kernel
 from gazestream.samples import Floats, Ints
 
 _TAB, _LINE_FEED, _SPACE, _COMMA, _MINUS, _POINT, _ZERO, _NINE = b"\t\n ,-.09"
-_A, _E, _M, _N, _P, _R, _S, _T = b"AEMNPRST"
+_A, _E, _M, _N, _P, _R, _S, _T, _ARROW = b"AEMNPRST>"
 _LOWER_CASE = 32
 _MAX_DIGITS = 15
 _TENS = 10.0 ** np.arange(_MAX_DIGITS + 1)
@@ -68,11 +68,12 @@ def scan(
             samples += 1
         elif first != _LINE_FEED:
             second = text[at + _ONE]
-            # START, SAMPLES, END and PRESCALER, but not the far more common SFIX, EFIX, SSACC and ESACC.
+            # START, SAMPLES, END, PRESCALER and >>> CALIBRATION, but not the common SFIX, EFIX and so on.
             if (
                 (first == _S and second in (_T, _A))
                 or (first == _E and second == _N)
                 or (first == _P and second == _R)
+                or first == _ARROW
             ):
                 break
         while text[at] != _LINE_FEED:

@@ -1,17 +1,19 @@
 """Tells words from other interest areas, and groups the words into sentences."""
 
 import re
+from collections.abc import Iterable
 from itertools import pairwise
 from typing import NamedTuple
 
 from gazestream.layout import Aoi, Layout, Rect, Sentence, Word
 
-_CLOSERS = "\"')]\u201d\u2019\u00bb\u300d"
+_CLOSERS = "_\"')]\u201d\u2019\u00bb\u300d"
 _STOPS = tuple(".!?\u2026\u3002\uff01\uff1f\u061f\u0964")
 _ABBREVIATION = re.compile(r"\W*(?:(?:Mrs?|Ms|Dr|Prof|St|vs|cf|Fig)\.|(?:[^\W\d]\.){2,}|[A-HJ-Z]\.)")
 _IDENTIFIER = re.compile(r"[^\W_]_+[^\W_]|^[A-Za-z]+\d+$|\.(?i:png|jpe?g|bmp|gif)$")
 _MAX_LINE_HEIGHT_PX = 250
-_MAX_SPACE_LINES = 1.5
+_MAX_GRID_TEXT_PX = 90
+_MAX_SPACE_PX = 60
 _MAX_NAME = 240
 
 
@@ -25,12 +27,21 @@ class Area(NamedTuple):
     corners: tuple[tuple[float, float], ...]
 
 
-def layout_of(areas: list[Area], first_sentence: int) -> Layout:
-    areas = list(dict.fromkeys(areas))
+def layout_of(given: Iterable[Area], first_sentence: int) -> Layout:
+    areas = list(dict.fromkeys(given))
     words = _words(areas)
+    line_starts = [word for previous, word in pairwise(words) if _below(previous, word)]
+    # In a list of titles, each line begins with a capital or a number and needs no full stop.
+    listed = len(line_starts) >= 2 and all(
+        word.label[0].isupper() or word.label[0].isdigit() for word in line_starts
+    )
     sentences: list[list[Word]] = []
     for previous, word in zip([None, *words], words, strict=False):
-        if previous is None or _ends_sentence(previous, word):
+        if (
+            previous is None
+            or (listed and _below(previous, word))
+            or _ends_sentence(previous, word, sentences[-1])
+        ):
             sentences.append([])
         sentences[-1].append(Word(word.label[:_MAX_NAME], word.rect))
     in_text = set(words)
@@ -41,13 +52,11 @@ def layout_of(areas: list[Area], first_sentence: int) -> Layout:
 
 
 def _words(areas: list[Area]) -> list[Area]:
-    """Text is rectangles that mostly follow each other along a line, with labels that are not identifiers."""
+    """Text is rectangles that follow each other along a line, and others of their height."""
     boxes = [area for area in areas if area.shape == "RECTANGLE" and area.rect[3] <= _MAX_LINE_HEIGHT_PX]
     joined = [_adjacent(one.rect, other.rect) for one, other in pairwise(boxes)]
     lined = [box for place, box in enumerate(boxes) if any(joined[max(place - 1, 0) : place + 1])]
-    wordy = sum(any(map(str.isalpha, box.label)) and not _IDENTIFIER.search(box.label) for box in lined)
-    # Two or three boxes in a row are as likely to be buttons, unless they end as a sentence does.
-    if 2 * wordy <= len(lined) or (len(lined) < 4 and not lined[-1].label.rstrip(_CLOSERS).endswith(_STOPS)):
+    if not _is_text(lined):
         return []
     heights, in_line = {box.rect[3] for box in lined}, set(lined)
     return [
@@ -57,18 +66,37 @@ def _words(areas: list[Area]) -> list[Area]:
     ]
 
 
+def _is_text(boxes: list[Area]) -> bool:
+    """Without a full stop, a few boxes are as likely buttons, and large boxes of one width a grid."""
+    wordy = sum(any(map(str.isalpha, box.label)) and not _IDENTIFIER.search(box.label) for box in boxes)
+    if 2 * wordy <= len(boxes):
+        return False
+    widths = [box.rect[2] for box in boxes]
+    grid = max(widths) - min(widths) <= 2 and min(box.rect[3] for box in boxes) > _MAX_GRID_TEXT_PX
+    return any(map(_has_stop, boxes)) or (len(boxes) >= 4 and not grid)
+
+
 def _adjacent(one: Rect, other: Rect) -> bool:
     height = min(one[3], other[3])
     level = abs(one[1] - other[1]) < height / 2 and abs(one[3] - other[3]) < height / 2
     space = max(other[0] - one[0] - one[2], one[0] - other[0] - other[2])
-    return level and -height / 2 < space < min(_MAX_SPACE_LINES * height, 60)
+    return level and -height / 2 < space < min(1.5 * height, _MAX_SPACE_PX)
 
 
-def _ends_sentence(word: Area, following: Area) -> bool:
-    """After a full stop or the like, unless it abbreviates or the text carries on in lower case."""
-    if not word.label.rstrip(_CLOSERS).endswith(_STOPS) or _ABBREVIATION.fullmatch(word.label):
+def _below(word: Area, following: Area) -> bool:
+    return abs(following.rect[1] - word.rect[1]) >= word.rect[3] / 2
+
+
+def _has_stop(word: Area) -> bool:
+    return word.label.rstrip(_CLOSERS).endswith(_STOPS)
+
+
+def _ends_sentence(word: Area, following: Area, sentence: list[Word]) -> bool:
+    """After a full stop or the like, unless it abbreviates, numbers an item or has lower case after it."""
+    numbers_item = len(sentence) == 1 and word.label[:-1].isdigit()
+    if not _has_stop(word) or numbers_item or _ABBREVIATION.fullmatch(word.label):
         return False
-    return not following.label[:1].islower() or abs(following.rect[1] - word.rect[1]) >= word.rect[3] / 2
+    return not following.label[0].islower() or _below(word, following)
 
 
 def _aois(areas: list[Area]) -> tuple[Aoi, ...]:

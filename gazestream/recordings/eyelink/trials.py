@@ -36,37 +36,7 @@ def find_trials(
     messages: list[Message], t_us: Ints, blocks: list[int], restarts: list[int], path: Path, notes: list[str]
 ) -> list[Span]:
     """`blocks` and `restarts` are the rows at which recording began and at which time ran backwards."""
-    clocks = [0, *restarts, len(t_us)]
-
-    def row_at(message: Message, side: Literal["left", "right"]) -> int:
-        """The row at a message's time, on the clock of the samples after a start or before an end."""
-        near = min(max(message.row - (side == "right"), 0), len(t_us) - 1)
-        clock = bisect_right(clocks, near)
-        first, stop = clocks[clock - 1], clocks[clock]
-        return first + int(t_us[first:stop].searchsorted(message.t_us, side))
-
-    trials: list[_Trial] = []
-    strays = 0
-    for message in messages:
-        if not (match := _COMMAND.match(message.text)):
-            continue
-        command, rest = match.groups()
-        if command == "TRIALID":
-            first = row_at(message, "left")
-            if trials and first < trials[-1].first:
-                first = max(message.row, trials[-1].first)
-            trials.append(_Trial(rest or str(len(trials) + 1), first))
-        elif not trials:
-            strays += command == "IAREA"
-        elif command == "IAREA":
-            trials[-1].areas.append((row_at(message, "left"), rest))
-        elif command != "TRIAL_RESULT":
-            trials[-1].item = rest if rest.strip(".") else None
-        elif trials[-1].stop is None:
-            trials[-1].stop = row_at(message, "right")
-    if strays:
-        notes.append(f"interest areas before any TRIALID message were skipped: {strays}")
-
+    trials = _marked(messages, t_us, [0, *restarts, len(t_us)], notes)
     areas = InterestAreas(path)
     spans, unrecorded = [], []
     for trial, following in zip(trials, [*(trial.first for trial in trials[1:]), len(t_us)], strict=False):
@@ -81,6 +51,41 @@ def find_trials(
     return spans
 
 
+def _marked(messages: list[Message], t_us: Ints, clocks: list[int], notes: list[str]) -> list[_Trial]:
+    def row_at(message: Message, side: Literal["left", "right"]) -> int:
+        """The row at a message's time, on the clock of the samples after a start or before an end."""
+        near = min(max(message.row - (side == "right"), 0), len(t_us) - 1)
+        clock = bisect_right(clocks, near)
+        first, stop = clocks[clock - 1], clocks[clock]
+        return first + int(t_us[first:stop].searchsorted(message.t_us, side))
+
+    trials: list[_Trial] = []
+    # An experiment that sends areas before its first TRIALID sends them before the others too.
+    ahead: list[tuple[int, str]] = []
+    sends_ahead = False
+    for message in messages:
+        if not (match := _COMMAND.match(message.text)):
+            continue
+        command, rest = match.groups()
+        if command == "TRIALID":
+            first = row_at(message, "left")
+            if trials and first < trials[-1].first:
+                first = max(message.row, trials[-1].first)
+            trials.append(_Trial(rest or str(len(trials) + 1), first, areas=ahead))
+            ahead = []
+        elif command == "IAREA":
+            sends_ahead |= not trials
+            between = sends_ahead and (not trials or trials[-1].stop is not None)
+            (ahead if between else trials[-1].areas).append((message.t_us, rest))
+        elif trials and command != "TRIAL_RESULT":
+            trials[-1].item = rest if rest.strip(".") else None
+        elif trials and trials[-1].stop is None:
+            trials[-1].stop = row_at(message, "right")
+    if ahead:
+        notes.append(f"IAREA messages outside any trial (TRIALID) were skipped: {len(ahead)}")
+    return trials
+
+
 def _stop(trial: _Trial, following: int, blocks: list[int], count: int) -> int:
     """Without a TRIAL_RESULT, a trial runs up to the next, but not into a later block that holds the next."""
     if trial.stop is not None:
@@ -90,8 +95,12 @@ def _stop(trial: _Trial, following: int, blocks: list[int], count: int) -> int:
 
 
 def _span(trial: _Trial, stop: int, t_us: Ints, areas: InterestAreas) -> Span:
-    pages = areas.pages(trial.name, trial.areas, range(trial.first + 1, stop))
-    layout = pages[0][1] if pages else Layout()
-    start = TrialStart(int(t_us[trial.first]), trial.name, layout, item=trial.item)
-    updates = tuple((row, LayoutUpdate(int(t_us[row]), page)) for row, page in pages[1:])
-    return Span(trial.first, stop, start, TrialEnd(int(t_us[stop - 1])), updates)
+    times_us = t_us[trial.first : stop]
+    start_us, end_us = int(times_us[0]), int(times_us[-1])
+    pages = areas.pages(trial.name, [(max(at_us, start_us), text) for at_us, text in trial.areas], end_us)
+    start = TrialStart(start_us, trial.name, pages[0][1] if pages else Layout(), item=trial.item)
+    updates = tuple(
+        (trial.first + min(int(times_us.searchsorted(at_us)), len(times_us) - 1), LayoutUpdate(at_us, layout))
+        for at_us, layout in pages[1:]
+    )
+    return Span(trial.first, stop, start, TrialEnd(end_us), updates)

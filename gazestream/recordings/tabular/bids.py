@@ -62,8 +62,8 @@ def bids_plan(top: Top, user_map: dict[str, str]) -> Plan:
         )
     presentation = _metadata(path, "events").get("StimulusPresentation", {})
     shown = decode(presentation, _Presentation, f"StimulusPresentation in the _events.json of {path}")
-    origin = ("top", "left") if isinstance(shown.screen_origin, str) else shown.screen_origin
-    if origin not in (("top", "left"), ("bottom", "left")):
+    origin = ["left", "top"] if isinstance(shown.screen_origin, str) else sorted(shown.screen_origin)
+    if origin not in (["left", "top"], ["bottom", "left"]):
         raise InputError(f"{path} has its ScreenOrigin at {origin}; only top left and bottom left are read")
     subject = re.match(r"sub-([^_]+)", path.name)
     return replace(
@@ -74,10 +74,10 @@ def bids_plan(top: Top, user_map: dict[str, str]) -> Plan:
 def _format(physio: _Physio) -> Format:
     time = physio.timestamp.units.lower() if physio.timestamp else ""
     meaning = _TIMES.get(time) or _TIMES.get(time.removesuffix("s"), "t_ms")
-    columns = {meaning: ("timestamp",), "pupil": ("pupil_size",)}
+    columns: dict[str, tuple[str, ...]] = {meaning: ("timestamp",), "pupil": ("pupil_size",)}
     if not physio.x_coordinate or physio.x_coordinate.units.lower() in ("", "px", "pixel", "pixels"):
         columns |= {"x_px": ("x_coordinate",), "y_px": ("y_coordinate",)}
-    return Format("BIDS recording", dict(columns))
+    return Format("BIDS recording", columns)
 
 
 def _screen(shown: _Presentation) -> Screen:

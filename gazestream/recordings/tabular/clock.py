@@ -38,7 +38,7 @@ def sample_times(plan: Plan, columns: Columns) -> Ints:
         raise InputError(f"{what} often repeats a time; give one row per sample, and exact times")
     if not MIN_RATE_HZ <= (rate_hz := 1e6 / (step * scale)) <= MAX_RATE_HZ:
         raise InputError(
-            f"{what}, read as {meaning}, implies {rate_hz:.6g} Hz, outside {MIN_RATE_HZ} to {MAX_RATE_HZ} Hz; "
+            f"{what}, read as {meaning}, implies {rate_hz:.6g} Hz, outside {MIN_RATE_HZ} to {MAX_RATE_HZ}; "
             "name its unit with --columns and t_s, t_ms or t_us"
         )
     return t_us
@@ -80,6 +80,8 @@ def _refine(t_us: Ints, tracker_us: Floats) -> None:
         return
     offsets_us = t_us - tracker_us
     jumps = np.flatnonzero(np.abs(np.diff(offsets_us)) > 2000) + 1
+    if len(jumps) > len(t_us) // 50:
+        return
     for first, stop in pairwise([0, *jumps.tolist(), len(t_us)]):
         # The clocks drift apart, so their offset is followed from one thousand samples to the next.
         rows = np.arange(first, stop)

@@ -1,6 +1,6 @@
 """Reads the columns of a plan into arrays."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,7 +31,7 @@ class Columns:
     lines: NDArray[np.uint32]
     runs: list[tuple[int, Labels]]
     size_px: tuple[float, float] | None
-    notes: list[str] = field(default_factory=list)
+    notes: list[str]
 
 
 def read_columns(top: Top, plan: Plan) -> Columns:
@@ -56,7 +56,7 @@ def read_columns(top: Top, plan: Plan) -> Columns:
             stores[name] += array.data
         count += len(part)
     if not count:
-        raise InputError(f"{top.path} has the header of a {plan.format.name} but no rows of gaze")
+        raise InputError(f"{top.path} has a header ({plan.format.name}) but no rows of gaze")
     if skipped:
         notes.append(f"rows of events or without a time were skipped: {skipped}")
     return Columns(
@@ -72,15 +72,11 @@ def read_columns(top: Top, plan: Plan) -> Columns:
 
 def _without_events(part: Table, plan: Plan) -> Table:
     """Vendors put clicks, keys and the mouse among the samples. Those rows would count as lost gaze."""
-    if not plan.format.event_rows:
-        return part
-    if "sensor" in plan.columns:
-        sensor = part.cells(plan.columns["sensor"]).str.contains("(?i)eye ?tracker").fill_null(False)
-        return part.only(sensor.to_numpy())
-    for meaning in ("left_validity", "right_validity", "tracker_us"):
+    for meaning, pattern in (("sensor", "(?i)eye ?tracker"), ("filled", r"\S")):
         if meaning in plan.columns:
-            filled = part.cells(plan.columns[meaning]).str.contains(r"\S").fill_null(False)
-            return part.only(filled.to_numpy())
+            return part.only(
+                part.cells(plan.columns[meaning]).str.contains(pattern).fill_null(False).to_numpy()
+            )
     return part
 
 

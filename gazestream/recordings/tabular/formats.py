@@ -4,7 +4,7 @@ A user's column map is one more such map. The meanings are listed in docs/files.
 """
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 US_PER_UNIT = {"ms": 1_000, "s": 1_000_000, "us": 1}
 EYES = ("", "left_", "right_")
@@ -21,6 +21,8 @@ MEANINGS = (
 t               time in milliseconds or microseconds, with nothing to say which
 tracker_us      a finer clock than the recording's, with another zero
 sensor          what a row comes from
+filled          empty in the rows of events, which are no samples
+number          a fixation's number
 width, height   the screen's size, or both as `resolution`
 """
 
@@ -29,17 +31,16 @@ width, height   the screen's size, or both as `resolution`
 class Format:
     """`columns` gives each meaning's names, the best first. `signature` lists meanings that must be found.
 
-    In a format with `event_rows`, a row without a validity is no sample. A file without a header has the
-    `bare_names` if its name, a line feed and its first line match `bare_pattern`.
+    `not_trials` are names of stimuli that stand for none. A file without a header has the `bare_names`
+    if its name, a line feed and its first line match `bare_pattern`.
     """
 
     name: str
     columns: dict[str, tuple[str, ...]]
     signature: tuple[str, ...] = ()
-    event_rows: bool = False
     not_trials: tuple[str, ...] = ()
     bare_names: tuple[str, ...] = ()
-    bare_pattern: re.Pattern[str] | None = field(default=None, repr=False)
+    bare_pattern: re.Pattern[str] | None = None
 
 
 def _both_eyes(**names: tuple[str, ...]) -> dict[str, tuple[str, ...]]:
@@ -57,7 +58,8 @@ def _pixels(name: str) -> tuple[str, ...]:
 
 _CLEARVIEW_EYE = ("GazepointX", "GazepointY", "CamX", "CamY", "Distance", "Pupil", "Validity")
 
-PLAIN = Format("plain table", {meaning: (meaning,) for meaning in MEANINGS})
+# Labs code validity in opposite ways, so a plain table's is read only if the user maps it.
+PLAIN = Format("plain table", {meaning: (meaning,) for meaning in MEANINGS if "valid" not in meaning})
 
 FORMATS = (
     PLAIN,
@@ -82,6 +84,12 @@ FORMATS = (
             "x_px": _pixels("Gaze point X"),
             "y_px": _pixels("Gaze point Y"),
             "sensor": ("Sensor",),
+            "filled": (
+                "Validity left",
+                "Validity right",
+                "Eyetracker timestamp [us]",
+                "Eyetracker timestamp",
+            ),
             "trial": ("Presented Stimulus name", "MediaName"),
             "item": ("Presented Stimulus name", "MediaName"),
             "participant": ("Participant name",),
@@ -89,7 +97,6 @@ FORMATS = (
             "height": ("Recording resolution height [px]", "Recording resolution height"),
             "resolution": ("RecordingResolution",),
         },
-        event_rows=True,
         not_trials=("Eyetracker Calibration",),
     ),
     Format(
@@ -103,11 +110,11 @@ FORMATS = (
                 pupil=("Pupil{eye}", "Pupil ({e})"),
                 validity=("Validity{eye}", "Validity ({e})"),
             ),
+            "filled": ("ValidityLeft", "Validity (L)"),
             "trial": ("StimuliName",),
             "item": ("StimuliName",),
         },
-        signature=("left_validity",),
-        event_rows=True,
+        signature=("filled",),
         not_trials=("No Media", "ScreenRec"),
         bare_names=("Timestamp", "Number", *(f"{name} ({e})" for e in "LR" for name in _CLEARVIEW_EYE)),
         bare_pattern=re.compile(r".*\n\d+\t\d+(?:(?:\t-?[\d.,]+){6}\t[0-4]){2}\s*"),
@@ -128,8 +135,9 @@ FORMATS = (
     Format(
         "E-Prime gazedata",
         {
+            "t_ms": ("TETTime",),
             "t_us": ("RTTimeMicro",),
-            "t_ms": ("TETTime", "RTTime"),
+            "t": ("RTTime",),
             **_both_eyes(
                 x_norm=("XGazePos{eye}Eye", "GazePointPositionDisplayX{eye}Eye"),
                 y_norm=("YGazePos{eye}Eye", "GazePointPositionDisplayY{eye}Eye"),

@@ -11,7 +11,7 @@ from gazestream.tables.header import Header, Top
 _SIZE = re.compile(r"(\d{2,5})\s*x\s*(\d{2,5})")
 _RESOLUTION_LINE = re.compile(r"(?:Screen|Recording) resolution\s*:(.*)", re.I)
 _PARTICIPANT_LINE = re.compile(r"(?:Subject|Participant)\s*:[\s,;]*([^\t,;]*)", re.I)
-_EXTRAS = (*LABELS, "sensor", "tracker_us", "width", "height", "resolution")
+_EXTRAS = (*LABELS, "sensor", "filled", "tracker_us", "width", "height", "resolution")
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,8 @@ def make_plan(top: Top, user_map: dict[str, str]) -> Plan:
             if plan := match(bare, format, user_map):
                 return plan
     for header in [top.find(list(user_map.values()))] if user_map else top.headers():
-        for format in FORMATS:
+        # A vendor's file keeps its format, and so its rows of events, even if the map says all else.
+        for format in sorted(FORMATS, key=lambda format: match(header, format, {}) is None):
             if plan := match(header, format, user_map):
                 return _with_preamble(plan, top.lines[: header.line - 1])
     raise InputError(_no_format(top, user_map))
@@ -69,16 +70,18 @@ def match(header: Header, format: Format, user_map: dict[str, str]) -> Plan | No
         return next((m for time in times for m in found if m.partition("_")[0] == time), None)
 
     t, start, end = first("t"), first("start"), first("end", "duration")
-    as_fixations = start and end and not (t and ("start" not in overruled))
-    times = (start, end) if as_fixations and start and end else (t,) if t else ()
+    times = (start, end) if start and end and (not t or "start" in overruled) else (t,) if t else ()
     for unit in ("px", "norm"):
         seen = tuple(eye for eye in EYES if f"{eye}x_{unit}" in found and f"{eye}y_{unit}" in found)
         # A plain table's x and y are what its author meant; a vendor's mean jumps when an eye is lost.
-        merged = "" in seen and (format is PLAIN or as_fixations or len(seen) < 3)
+        merged = "" in seen and (format is PLAIN or len(seen) < 3)
         eyes = ("",) if merged else tuple(filter(None, seen))
         if times and eyes:
             per_eye = (f"x_{unit}", f"y_{unit}", "pupil", "validity", "valid")
             wanted = (*times, *(eye + meaning for eye in eyes for meaning in per_eye), *_EXTRAS)
+            if unused := [meaning for meaning in user_map if meaning not in wanted]:
+                used = ", ".join(meaning for meaning in wanted if meaning in found)
+                raise InputError(f"{header.path}: {unused[0]} in --columns does not go with {used}")
             return Plan(header, format, {m: found[m] for m in wanted if m in found}, times, eyes, unit)
     return None
 
@@ -113,6 +116,10 @@ def _with_preamble(plan: Plan, lines: list[str]) -> Plan:
 
 
 def _no_format(top: Top, user_map: dict[str, str]) -> str:
+    if top.lines[0].lstrip().startswith("{"):
+        return (
+            f"{top.path} is JSON, not a gaze recording; give a layout with --layout, and for BIDS the .tsv.gz"
+        )
     header = top.likeliest([*user_map.values(), *MEANINGS])
     return (
         f"{top.path} is not a gaze recording that gazestream knows: {header.listing()}. "

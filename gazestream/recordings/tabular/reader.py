@@ -11,7 +11,7 @@ from gazestream.errors import InputError
 from gazestream.log import Break, Entry, Fixation, TrialEnd, TrialStart
 from gazestream.recordings.assembly import WHOLE_RECORDING, Span, assemble
 from gazestream.recordings.recording import Recording
-from gazestream.recordings.repairs import blank_sentinels
+from gazestream.recordings.repairs import blank_negated_screen, blank_sentinels
 from gazestream.recordings.tabular.bids import bids_plan, is_bids
 from gazestream.recordings.tabular.clock import fixation_times, sample_times
 from gazestream.recordings.tabular.columns import Columns, Labels, read_columns
@@ -20,6 +20,7 @@ from gazestream.samples import Ints, Samples, Screen, X, Y
 from gazestream.tables.header import Top
 
 _MAX_COORDINATE_PX = 1e7
+_AS_FLOAT = re.compile(r"\d{1,15}\.0+|\d(\.\d+)?[eE]\+0\d")
 
 
 def read_gaze_table(path: Path, screen: Screen, user_map: dict[str, str], one_layout: bool) -> Recording:
@@ -31,7 +32,7 @@ def read_gaze_table(path: Path, screen: Screen, user_map: dict[str, str], one_la
     of_samples = len(plan.times) == 1
     if of_samples:
         start_us = end_us = sample_times(plan, columns)
-        if changed := blank_sentinels(columns.gaze):
+        if changed := blank_sentinels(columns.gaze) + blank_negated_screen(columns.gaze):
             columns.notes.append(f"positions such as (0, 0) or (-1, -1) were read as lost gaze: {changed}")
     else:
         start_us, end_us = fixation_times(plan, columns)
@@ -49,6 +50,11 @@ def read_gaze_table(path: Path, screen: Screen, user_map: dict[str, str], one_la
         for end in [TrialEnd(int(end_us[stop - 1]))]
     ]
     restarts = (np.flatnonzero(start_us[1:] < start_us[:-1]) + 1).tolist()
+    if inner := sorted(set(restarts) - {first for first, _, _ in runs}):
+        line = columns.lines[inner[0]]
+        columns.notes.append(
+            f"steps back in time were read as new clocks: {len(inner)}, the first at line {line}"
+        )
     # A fixation may begin as the one before it ends, but two samples cannot share a moment.
     restarts += [first for first, _, _ in runs[1:] if start_us[first] < end_us[first - 1] + of_samples]
     breaks = dict.fromkeys(restarts, Break(new_clock=True))
@@ -101,8 +107,6 @@ def _trial_runs(plan: Plan, columns: Columns, one_layout: bool) -> list[tuple[in
     trials, participants, items = map(_tidy, zip(*(labels for _, labels in columns.runs), strict=True))
     trials = [None if name in plan.format.not_trials else name for name in trials]
     items = [None if name in plan.format.not_trials else name for name in items]
-    if "trial" not in plan.columns:
-        trials = items
     if one_layout and not any(trials):
         trials = [WHOLE_RECORDING] * len(firsts)
     starts: list[tuple[int, Labels]] = []
@@ -116,7 +120,11 @@ def _trial_runs(plan: Plan, columns: Columns, one_layout: bool) -> list[tuple[in
     runs = [(first, stop, labels) for (first, labels), stop in zip(starts, stops, strict=True)]
 
     named = [(first, stop, labels[:2]) for first, stop, labels in runs if labels[0] is not None]
-    if named and len(runs) >= 2 * len(named) and all(stop - first == 1 for first, stop, _ in named):
+    if (
+        named
+        and len(runs) >= max(2 * len(named) - 1, 2)
+        and all(stop - first == 1 for first, stop, _ in named)
+    ):
         raise InputError(
             f"{plan.header.path}, line {columns.lines[named[0][0]]}: each trial is named on one row only; "
             "fill its name down all its rows"
@@ -129,8 +137,8 @@ def _trial_runs(plan: Plan, columns: Columns, one_layout: bool) -> list[tuple[in
 
 
 def _tidy(names: Labels) -> list[str | None]:
-    """Undo what R and pandas do to a column with gaps: NA for none, and 12.0 for 12."""
+    """Undo what R, pandas and numpy do to labels: NA for none, and 12.0 or 1.2e+01 for 12."""
     kept = [None if name in ("NA", "NaN", "nan", "n/a") else name for name in names]
-    if all(re.fullmatch(r"\d+\.0", name) for name in kept if name):
-        return [name and name[:-2] for name in kept]
+    if all(_AS_FLOAT.fullmatch(name) and float(name).is_integer() for name in kept if name):
+        return [name and str(int(float(name))) for name in kept]
     return kept

@@ -1,0 +1,123 @@
+import pytest
+
+from gazestream.layout import Aoi
+from gazestream.log import LayoutUpdate, TrialStart
+from tests.recordings.logs import block, entries, outline, read_text
+
+
+def boxes(text, right_to_left=False):
+    """One RECTANGLE for each word of the lines of a text."""
+    areas = []
+    for row, line in enumerate(text.split("\n")):
+        left = 0
+        for word in line.split():
+            right = left + 12 * (len(word) + 1)
+            x0, x1 = (1000 - right, 1000 - left) if right_to_left else (left, right)
+            areas.append(f"RECTANGLE {len(areas) + 1} {x0} {100 + 40 * row} {x1} {140 + 40 * row} {word}")
+            left = right
+    return areas
+
+
+def messages(areas, t_ms=95):
+    return "".join(f"MSG\t{t_ms} !V IAREA {area}\n" for area in areas)
+
+
+def texts(layout):
+    return {s.name: " ".join(word.text for word in s.words) for s in layout.sentences}
+
+
+@pytest.fixture
+def read(tmp_path):
+    return lambda text: read_text(tmp_path, f"MSG\t90 TRIALID a\n{text}{block(100, 1000)}", "session.asc")
+
+
+@pytest.fixture
+def layout_from(read):
+    return lambda areas: entries(read(messages(areas)), TrialStart)[0].layout
+
+
+@pytest.mark.parametrize(
+    "sentences",
+    [
+        ["Dr. Lee came, e.g. by\nbus.", '"Why?" she asked.', "It was late!"],
+        ["Who wrote it?\n", "A history of novels\n", "Cooking with rice\n", "3. Famous authors"],
+        ["Yes.", "No."],
+    ],
+)
+def test_words_are_grouped_into_sentences(layout_from, sentences):
+    expected = {f"s{number}": " ".join(text.split()) for number, text in enumerate(sentences, 1)}
+    assert texts(layout_from(boxes(" ".join(sentences)))) == expected
+
+
+def test_text_from_right_to_left(layout_from):
+    assert texts(layout_from(boxes("שלום לך. מה שלומך?", True))) == {"s1": "שלום לך.", "s2": "מה שלומך?"}
+
+
+def test_shapes_that_are_not_words_are_aois(layout_from):
+    layout = layout_from(
+        [
+            *boxes("Look at the cat."),
+            "RECTANGLE 5 0 300 400 700 the picture",
+            "ELLIPSE 6 500 300 600 350 face",
+            "ELLIPSE 7 700 300 800 350 face",
+            "FREEHAND 8 0,0 10,0 5, 8",
+        ]
+    )
+    assert texts(layout) == {"s1": "Look at the cat."}
+    assert layout.aois == (
+        Aoi("the picture", rect=(0, 300, 400, 400)),
+        Aoi("face", ellipse=(500, 300, 100, 50)),
+        Aoi("face (2)", ellipse=(700, 300, 100, 50)),
+        Aoi("8", polygon=((0, 0), (10, 0), (5, 8))),
+    )
+
+
+@pytest.mark.parametrize(
+    "areas",
+    [
+        boxes("yes no"),
+        boxes("cell_1 cell_2 cell_3 cell_4"),
+        boxes("1 2 3 4 5"),
+        [
+            f"RECTANGLE {i} {200 * i} 0 {200 * i + 200} 200 {n}"
+            for i, n in enumerate(["cat", "dog", "hen", "ox"])
+        ],
+    ],
+    ids=["buttons", "identifiers", "numbers", "grid"],
+)
+def test_rows_of_rectangles_that_are_not_text(layout_from, areas):
+    layout = layout_from(areas)
+    assert (layout.areas, layout.sentences) == ([area.split()[-1] for area in areas], ())
+
+
+@pytest.mark.parametrize("name", ["sub\\my page.ias", "..\\elsewhere\\beside.ias"])
+def test_ias_files_are_found_by_windows_paths_or_beside_the_recording(tmp_path, layout_from, name):
+    (tmp_path / "sub").mkdir()
+    for path in (tmp_path / "sub/my page.ias", tmp_path / "beside.ias"):
+        path.write_text("# areas\r\n" + "\r\n".join(f"0 {area}\t" for area in boxes("It works.")))
+    assert texts(layout_from([f"FILE {name}"])) == {"s1": "It works."}
+
+
+def test_a_missing_file_and_an_unreadable_area_are_noted(read):
+    notes = read(messages(["FILE aoi/gone.ias", "RECTANGLE 1 0 0 wide 5"])).notes
+    assert "not found" in notes[0] and "aoi/gone.ias" in notes[0]
+    assert "RECTANGLE 1 0 0 wide 5" in notes[1]
+
+
+def test_a_second_page_replaces_the_first_when_it_appears(tmp_path, read):
+    (tmp_path / "1.ias").write_text("\n".join(boxes("The first page.")))
+    (tmp_path / "2.ias").write_text("\n".join(boxes("Was it good?")))
+    recording = read(messages(["FILE 1.ias"]) + messages(["FILE 2.ias"], t_ms=700))
+    assert outline(recording) == ["TrialStart", 600, "LayoutUpdate", 400, "TrialEnd", "Break"]
+    assert texts(entries(recording, LayoutUpdate)[0].layout) == {"s2": "Was it good?"}
+
+
+@pytest.mark.parametrize("ahead", [True, False], ids=["before-the-id", "after-the-result"])
+def test_areas_sent_between_trials(tmp_path, ahead):
+    text = ""
+    for t in (100, 900):
+        trial = f"MSG\t{t} TRIALID {t}\n{block(t, 5)}MSG\t{t + 9} TRIAL_RESULT 0\n"
+        area = messages([f"ELLIPSE 1 0 0 9 9 for {t}"], t - 9 if ahead else t + 19)
+        text += area + trial if ahead else trial + area
+    starts = entries(read_text(tmp_path, text, "session.asc"), TrialStart)
+    assert [start.layout.areas for start in starts] == [["for 100"], ["for 900"]]
