@@ -70,7 +70,7 @@ def _is_gaze(info: pylsl.StreamInfo) -> bool:
 
 def _examine_stream(info: pylsl.StreamInfo, screen: Screen, channels: dict[str, str]) -> Iterator[Finding]:
     rate = f"{info.nominal_srate():g} Hz" if info.nominal_srate() else "irregular"
-    title = f"{info.name()!r} on {info.hostname()}: {info.type()}, {info.channel_count()} channels, {rate}"
+    title = f"{info.name()!r} on {info.hostname()}: {info.type()}, {rate}, channels: {info.channel_count()}"
     yield Finding("ok", title)
     if not _is_gaze(info):
         return
@@ -96,7 +96,8 @@ def _examine_description(
         yield Finding("mend", str(error), 1)
         return
     size = "{:g}x{:g} pixels".format(*found.screen.size_px) if found.screen.size_px else "unknown size"
-    yield Finding("ok", f"{len(found.eyes)} eye(s), found by {found.how}; a screen of {size}", 1)
+    eyes = "one eye" if len(found.eyes) == 1 else "two eyes"
+    yield Finding("ok", f"{eyes}, found by {found.how}; a screen of {size}", 1)
     if found.screen.px_per_deg is None:
         yield Finding("note", "no degrees: give --screen-px, --screen-mm and --distance-mm to have them", 1)
     else:

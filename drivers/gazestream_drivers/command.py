@@ -130,8 +130,11 @@ class _Run:
         self.screen = screen
         self._standin: Any = None
         if file:
-            create = entry_points(group="gazestream.standins")[kind].load()
-            self._standin = create(file, screen, pairs_from(faults, "--faults"), **options)
+            try:
+                create = entry_points(group="gazestream.standins")[kind].load()
+                self._standin = create(file, screen, pairs_from(faults, "--faults"), **options)
+            except ModuleNotFoundError as error:
+                raise InputError(f"--simulate needs the whole of gazestream installed: {error}") from error
             self.screen = self._standin.screen
 
     def sdk(self, load: Callable[[], Any]) -> Any:

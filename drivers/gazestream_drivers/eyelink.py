@@ -20,6 +20,7 @@ from gazestream_drivers.publishing import Publisher, publish
 
 LINK_DATA = 4 | 8  # RECORD_LINK_SAMPLES | RECORD_LINK_EVENTS
 IN_SETUP_MODE = 2
+_DUMMY = -1
 _ANSWER_S = 0.5
 _SETTLE_S = 1.0
 _STOPPED_S = 2.0
@@ -142,14 +143,16 @@ def publish_from(
     """Publish an experiment's own `pylink.EyeLink` from a thread, until `close()` or for a `with` block.
 
     Call it after `screen_pixel_coords` is set. It empties the link queue, so the experiment's own
-    `getNextData()` would find nothing; `getNewestSample()` works as before.
+    `getNextData()` would find nothing; `getNewestSample()` works as before. In dummy mode it does nothing.
     """
+    publishing = contextlib.ExitStack()
+    if tracker.isConnected() == _DUMMY:
+        return publishing
     configure(lab)
     stop = threading.Event()
     arguments = (_Borrowed(tracker, screen or Screen()), Publisher(name), stop.is_set)
     thread = threading.Thread(target=publish, args=arguments, name=name, daemon=True)
     thread.start()
-    publishing = contextlib.ExitStack()
     publishing.callback(thread.join)
     publishing.callback(stop.set)
     return publishing

@@ -100,10 +100,9 @@ class LinkQueue:
                 return
             self._begin_block()
         self._last_s = device_s
-        row = (*self._eye(sample.getLeftEye()), *self._eye(sample.getRightEye()), device_s)
-        if not batch.rows and self.format.screen.size_px and self.format.screen.px_per_deg is None:
+        if self.format.screen.px_per_deg is None:
             self._measure_scale(sample)
-        batch.rows.append(row)
+        batch.rows.append((*self._eye(sample.getLeftEye()), *self._eye(sample.getRightEye()), device_s))
         batch.stamps_s.append(self._clock.to_lsl(device_s))
 
     def _unwrapped_s(self, t_ms: float) -> float:

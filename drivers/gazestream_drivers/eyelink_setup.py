@@ -40,8 +40,8 @@ class Setup:
         self._ask(_PIXELS, _RATE, _MILLIMETRES, _DISTANCE)
 
     def refresh(self) -> None:
-        """Ask again, but do not wait again for what this tracker does not tell."""
-        self._ask(*self._values)
+        """Ask again, but do not wait again for extras that this tracker does not tell."""
+        self._ask(*{_PIXELS, *self._values})
 
     def _ask(self, *names: str) -> None:
         for name in names:

@@ -81,8 +81,9 @@ class Publisher:
         for outlet in (self._gaze, self._messages):
             if outlet is not None:
                 outlet.close()
+        if self._gaze is not None:
+            log.info("Published %d samples. Gaps: %d.", self.samples, self.gaps)
         self._gaze = self._messages = self._format = None
-        log.info("Published %d samples, with %d gaps.", self.samples, self.gaps)
 
     def _source_id(self, format: Format) -> str:
         """With this machine's name in it, as every lab's EyeLink has the same address."""

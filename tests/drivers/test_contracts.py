@@ -65,7 +65,10 @@ def test_the_tobii_stand_in_offers_nothing_that_the_sdk_lacks(tr):
 
 
 def test_the_tobii_driver_knows_the_sdks_topics_and_errors(tr):
-    assert {f"EYETRACKER_{topic}" for topic in (tobii.GAZE, *tobii.CHANGES, *tobii.NEWS)} <= set(dir(tr))
+    unknown = {
+        topic for topic in (tobii.GAZE, *tobii.CHANGES, *tobii.NEWS) if f"EYETRACKER_{topic}" not in dir(tr)
+    }
+    assert unknown == ({"NOTIFICATION_STREAM_BUFFER_OVERFLOW"} if tr.__version__.startswith("1.") else set())
     errors = [
         name for name, kind in vars(tr).items() if inspect.isclass(kind) and issubclass(kind, Exception)
     ]

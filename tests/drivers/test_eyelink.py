@@ -1,4 +1,7 @@
 import math
+import threading
+from itertools import count
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -188,3 +191,23 @@ def test_an_experiment_publishes_its_own_connection_and_keeps_it(monkeypatch):
     assert reader.all()[0][:, 0].tolist() == list(range(100, 200))
     assert reader.description.screen == SCREEN
     assert tracker.isConnected() == 1
+
+
+def test_an_experiment_in_dummy_mode_runs_as_before():
+    threads = threading.active_count()
+    with publish_from(SimpleNamespace(isConnected=lambda: -1)):
+        assert threading.active_count() <= threads
+
+
+def test_samples_read_before_the_link_fails_are_kept(monkeypatch):
+    device, next_data, calls = listening(playback_of(ramp(20))), EyeLinkListener.getNextData, count()
+
+    def fail_after_three(self):
+        if next(calls) >= 3:
+            raise RuntimeError("link terminated")
+        return until(lambda: next_data(self))
+
+    monkeypatch.setattr(EyeLinkListener, "getNextData", fail_after_three)
+    assert [row[0] for row in device.read().rows] == [100, 101, 102]
+    with pytest.raises(Unavailable, match="link terminated"):
+        device.read()

@@ -109,6 +109,6 @@ def test_the_command_loads_a_calibration_needs_no_numba_and_stops_cleanly(librar
         reader.first(30)
         process.terminate()
         assert process.wait(PATIENCE_S) == 0
-        assert f"Published {len(reader.all()[0])} samples, with 0 gaps" in process.output()
+        assert f"Published {len(reader.all()[0])} samples. Gaps: 0." in process.output()
     assert reader.description.channels[0].unit == "normalized"
     assert "simulated" not in reader.description.facts

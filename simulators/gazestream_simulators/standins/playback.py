@@ -15,6 +15,7 @@ from pylsl import local_clock
 
 from gazestream.errors import InputError
 from gazestream.log import TrialEnd, TrialStart
+from gazestream.recordings.files import ReadOptions, read_recording
 from gazestream.recordings.recording import Recording
 from gazestream.samples import Samples, Screen
 
@@ -163,8 +164,6 @@ class StandIn:
 
 
 def load(file: Path, screen: Screen, faults: Mapping[str, str]) -> Playback:
-    from gazestream.recordings.files import ReadOptions, read_recording
-
     try:
         parsed = msgspec.convert(faults, Faults, strict=False)
     except msgspec.ValidationError as error:
