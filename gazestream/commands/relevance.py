@@ -52,11 +52,12 @@ def train(
     given = locals()
     from msgspec.structs import replace
 
-    from gazestream.relevance.document import write_document
+    from gazestream.relevance.document import FORMAT, write_document
     from gazestream.relevance.training import Training, classes_in
+    from gazestream.textfile import head
 
-    if out.resolve() in {path.resolve() for path in (*files, labels, layout) if path}:
-        raise InputError(f"--out would overwrite the input {out}; name a new file")
+    if out.is_file() and (start := head(out)) and FORMAT.encode() not in start:
+        raise InputError(f"{out} exists and is not a relevance model; give --out a new name")
     corpus = _gather(given, [])
     document = Training(corpus.trials, classes_in(corpus.trials), corpus.preprocessing).fit(method)
     fitted_on = replace(document.fitted_on, note=note)
@@ -64,9 +65,20 @@ def train(
     out.write_bytes(write_document(replace(document, fitted_on=fitted_on)))
     typer.echo(
         f"Fitted {method} ({', '.join(document.classes)}) on {fitted_on.sentences:,} labelled sentences "
-        f"in {fitted_on.trials:,} trials -> {out}\n"
-        "'gazestream relevance evaluate' on the same files tells how often it is wrong."
+        f"in {fitted_on.trials:,} trials -> {out}"
     )
+    if context := document.context:
+        for when, terms in (
+            ("Mid-trial", context.live),
+            ("Ended as found", context.found),
+            ("At the end", context.ended),
+        ):
+            if terms:
+                *chosen, _ = terms
+                typer.echo(
+                    f"  {when}: {', '.join(chosen) or 'no feature helped, so it gives the base rates'}"
+                )
+    typer.echo("'gazestream relevance evaluate' on the same files tells how often it is wrong.")
 
 
 @group.command()

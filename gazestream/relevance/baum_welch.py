@@ -51,7 +51,7 @@ def baum_welch(
     before = -np.inf
     for _ in range(iterations):
         counts = np.zeros_like(states)
-        likelihood = expect(states, 0, visits, work, counts)
+        likelihood = expect(states, visits, work, counts)
         states = maximise(counts, states)
         if abs(likelihood - before) < tolerance * len(visits):
             break

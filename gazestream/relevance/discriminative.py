@@ -27,14 +27,16 @@ from gazestream.relevance.hmm import (
 )
 from gazestream.samples import Floats, Ints
 
-ITERATIONS = 30
+ITERATIONS = 60
 # How strongly an update is held to the old parameters, as a multiple of the competing paths' counts.
-_DAMPING = 2.0
+# One is the least that keeps every probability positive.
+_DAMPING = 1.0
+_MIN_SHARE = 1e-6
 
 
 @dataclass(frozen=True)
 class TwoLevel:
-    """`upper[c]` is the distribution of the class after c; its last row is that of a trial's first viewing."""
+    """`upper[c]` is the distribution of the class after c; its last row is for a trial's first viewing."""
 
     upper: Floats
     states: Floats
@@ -42,7 +44,7 @@ class TwoLevel:
 
 @batch_kernel
 def _smooth(upper: Floats, likelihoods: Floats, order: Ints, shares: Floats, counts: Floats) -> float:
-    """Forward-backward over viewings. Fills each viewing's class `shares` and the `counts` of `upper`."""
+    """Forward-backward over viewings. Fills each one's class `shares` and the `counts` of `upper`."""
     viewings, classes = likelihoods.shape
     expected = np.zeros((viewings, classes))
     total = 0.0
@@ -95,7 +97,7 @@ def contrast(model: TwoLevel, visits: Floats, allowed: Floats) -> tuple[float, T
 
 
 def extended_baum_welch(states: Floats, visits: Floats, allowed: Floats) -> TwoLevel:
-    """Start from maximum likelihood `states`. A step that lowers the objective is taken again, more damped."""
+    """Start from Baum-Welch's `states`. A step that lowers the objective is retried with more damping."""
     classes = len(states)
     model = TwoLevel(np.full((classes + 1, classes), 1 / classes), states)
     seen = contrast(model, visits, allowed)[1].upper + 1
@@ -134,5 +136,6 @@ def _update(model: TwoLevel, labelled: TwoLevel, every: TwoLevel, damping: float
 
 def _update_shares(old: Floats, labelled: Floats, every: Floats, damping: float, axis: int) -> Floats:
     hold = damping * (every / old).max(axis=axis, keepdims=True) + 1
-    new = np.maximum(labelled - every + hold * old, 1e-6 * hold)
+    new = labelled - every + hold * old
+    new = np.maximum(new, _MIN_SHARE * new.sum(axis=axis, keepdims=True))
     return np.asarray(new / new.sum(axis=axis, keepdims=True))

@@ -109,7 +109,7 @@ class Context(_Part, frozen=True):
 
 
 class Document(_Part, frozen=True):
-    """`found_cue`: it learnt from trials that ended as `found`. `exponents`: first, second, later viewings."""
+    """`found_cue`: it learnt from trials ended as `found`. `exponents`: first, second, later viewings."""
 
     format: str
     version: int

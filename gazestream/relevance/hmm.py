@@ -17,8 +17,8 @@ START, TO, ONE, MANY, MEAN, SD, MOVES, COLUMNS = 0, 1, 3, 4, 5, 6, 7, 12
 MOVE_NAMES = ("next", "skip", "back", "jump", "last")
 
 _PEAK = 1 / math.sqrt(2 * math.pi)
-# Durations count as at most 20 standard deviations off, so that a stare cannot make every path impossible.
-_MAX_Z_SQUARED = 400.0
+# Running products are brought back to 1 when they leave this range, which spares a logarithm at most visits.
+_SMALL, _LARGE = 1e-100, 1e100
 
 
 @kernel
@@ -28,45 +28,53 @@ def _move_column(move: float) -> int:
 
 
 @kernel
-def _density(states: Floats, c: int, s: int, visits: Floats, row: int) -> float:
-    precision = 1 / states[c, s, SD]
-    z = (visits[row, LOG_DURATION] - states[c, s, MEAN]) * precision
-    density = _PEAK * precision * math.exp(-0.5 * min(z * z, _MAX_Z_SQUARED))
-    density *= states[c, s, MANY if visits[row, FIXATIONS] > 1 else ONE]
+def _densities(states: Floats, c: int, visits: Floats, row: int) -> tuple[float, float, float]:
+    """The visit's density in each state, less a common factor whose logarithm comes third.
+
+    Taking out that factor saves one exponential, and keeps a long stare from underflowing in both states.
+    """
+    a, b = 1 / states[c, 0, SD], 1 / states[c, 1, SD]
+    log_a = -0.5 * ((visits[row, LOG_DURATION] - states[c, 0, MEAN]) * a) ** 2
+    log_b = -0.5 * ((visits[row, LOG_DURATION] - states[c, 1, MEAN]) * b) ** 2
+    column = ONE + (visits[row, FIXATIONS] > 1)
+    a, b = a * _PEAK * states[c, 0, column], b * _PEAK * states[c, 1, column]
     if visits[row, MOVE] != UNKNOWN:
-        density *= states[c, s, _move_column(visits[row, MOVE])]
-    return float(density)
+        column = _move_column(visits[row, MOVE])
+        a, b = a * states[c, 0, column], b * states[c, 1, column]
+    lesser, a_leads = math.exp(-abs(log_a - log_b)), log_a > log_b
+    return a * (1.0 if a_leads else lesser), b * (lesser if a_leads else 1.0), log_a if a_leads else log_b
 
 
 @kernel
 def forward(states: Floats, viterbi: bool, visits: Floats, memory: Floats, evidence: Floats) -> None:
-    """Fill `evidence[visit, class]` with the log likelihood of the viewing up to that visit.
+    """For each visit that ends a viewing, fill `evidence[visit, class]` with that viewing's log likelihood.
 
-    With `viterbi`, it is that of the best path alone. `memory[class]` carries the two states' shares and the
-    log likelihood from call to call.
+    With `viterbi`, it is that of the best path alone. `memory[class]` carries the two forward variables and
+    the logarithm of their scale from call to call.
     """
     for c in range(len(states)):
-        a, b, total = memory[c, 0], memory[c, 1], memory[c, 2]
+        a, b, log_scale = memory[c, 0], memory[c, 1], memory[c, 2]
         for row in range(len(visits)):
             if visits[row, OPENS]:
-                a, b, total = states[c, 0, START], states[c, 1, START], 0.0
+                a, b, log_scale = states[c, 0, START], states[c, 1, START], 0.0
             else:
                 aa, ab = a * states[c, 0, TO], a * states[c, 0, TO + 1]
                 ba, bb = b * states[c, 1, TO], b * states[c, 1, TO + 1]
                 a, b = (max(aa, ba), max(ab, bb)) if viterbi else (aa + ba, ab + bb)
-            a *= _density(states, c, 0, visits, row)
-            b *= _density(states, c, 1, visits, row)
-            scale = max(a, b) if viterbi else a + b
-            a, b, total = a / scale, b / scale, total + math.log(scale)
-            evidence[row, c] = total
-        memory[c, 0], memory[c, 1], memory[c, 2] = a, b, total
+            in_a, in_b, common = _densities(states, c, visits, row)
+            a, b, log_scale = a * in_a, b * in_b, log_scale + common
+            total = max(a, b) if viterbi else a + b
+            if visits[row, MOVE] >= RETURN or not _SMALL < total < _LARGE:
+                a, b, log_scale = a / total, b / total, log_scale + math.log(total)
+                evidence[row, c] = log_scale
+        memory[c, 0], memory[c, 1], memory[c, 2] = a, b, log_scale
 
 
 @kernel
 def _count(counts: Floats, c: int, s: int, visits: Floats, row: int, weight: float) -> None:
     x = visits[row, LOG_DURATION]
     counts[c, s, START] += weight * visits[row, OPENS]
-    counts[c, s, MANY if visits[row, FIXATIONS] > 1 else ONE] += weight
+    counts[c, s, ONE + (visits[row, FIXATIONS] > 1)] += weight
     counts[c, s, MEAN] += weight * x
     counts[c, s, SD] += weight * x * x
     if visits[row, MOVE] != UNKNOWN:
@@ -74,11 +82,12 @@ def _count(counts: Floats, c: int, s: int, visits: Floats, row: int, weight: flo
 
 
 @batch_kernel
-def expect(states: Floats, c: int, visits: Floats, work: Floats, counts: Floats) -> float:
-    """Add class `c`'s expected counts by forward-backward, and return the log likelihood of the viewings.
+def expect(states: Floats, visits: Floats, work: Floats, counts: Floats) -> float:
+    """Add a single class's expected counts by forward-backward, and return the viewings' log likelihood.
 
     `work[visit, 4]` is scratch space, for the states' filtered shares and their scaled densities.
     """
+    c = 0
     aa, ab, ba, bb = states[c, 0, TO], states[c, 0, TO + 1], states[c, 1, TO], states[c, 1, TO + 1]
     a = b = total = 0.0
     product = 1.0
@@ -87,13 +96,13 @@ def expect(states: Floats, c: int, visits: Floats, work: Floats, counts: Floats)
             a, b = states[c, 0, START], states[c, 1, START]
         else:
             a, b = a * aa + b * ba, a * ab + b * bb
-        in_a, in_b = _density(states, c, 0, visits, row), _density(states, c, 1, visits, row)
+        in_a, in_b, common = _densities(states, c, visits, row)
         scale = a * in_a + b * in_b
         in_a, in_b = in_a / scale, in_b / scale
         a, b = a * in_a, b * in_b
         work[row, 0], work[row, 1], work[row, 2], work[row, 3] = a, b, in_a, in_b
-        product *= scale
-        if not 1e-100 < product < 1e100:
+        total, product = total + common, product * scale
+        if not _SMALL < product < _LARGE:
             total, product = total + math.log(product), 1.0
     a = b = 1.0
     for row in range(len(visits) - 1, -1, -1):
@@ -123,8 +132,8 @@ def best_paths(states: Floats, visits: Floats, paths: Ints) -> None:
             a, b = max(aa, ba), max(ab, bb)
             if visits[row, OPENS]:
                 a, b = states[c, 0, START], states[c, 1, START]
-            a *= _density(states, c, 0, visits, row)
-            b *= _density(states, c, 1, visits, row)
+            in_a, in_b, _ = _densities(states, c, visits, row)
+            a, b = a * in_a, b * in_b
             paths[c, row] = (ba > aa) + 2 * (bb > ab) + 4 * (b > a)
             a, b = a / (a + b), b / (a + b)
         state = -1

@@ -88,8 +88,8 @@ class LabelTable:
             return {}, {}
         if rows.used_by and self._column:
             raise InputError(
-                f"{self._table.where(rows.first)} fits two trials, in {rows.used_by} and {path}; a participant's "
-                "trials need different names"
+                f"{self._table.where(rows.first)} fits two trials, in {rows.used_by} and {path}; "
+                "a participant's trials need different names"
             )
         rows.used_by = path
         labels: dict[str, ClassName] = {}
@@ -115,4 +115,4 @@ class LabelTable:
 
 def _loose(name: str) -> str:
     """Spreadsheets drop leading zeros, and people change letter case."""
-    return name.lstrip("0") or "0" if name.isdecimal() else name.casefold()
+    return (name.lstrip("0") or "0") if name.isdecimal() else name.casefold()

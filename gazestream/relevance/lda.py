@@ -10,7 +10,9 @@ import numpy as np
 from scipy.special import softmax
 
 from gazestream.relevance.selection import inner_folds, select
+from gazestream.reading.visits import FIXATIONS, LAST, LOG_DURATION, MOVE, SENTENCE, UNKNOWN
 from gazestream.relevance.classes import ClassName
+from gazestream.relevance.model import FOUND
 from gazestream.relevance.trials import UNLABELLED, Trial
 from gazestream.samples import Floats, Ints
 
@@ -72,4 +74,11 @@ class Lda:
 
 
 def _means(trial: Trial) -> Floats:
-    return np.array([trial.means[name] for name in trial.sentences])
+    """The 22 word features, and the three that the HMMs see, with a column for each move."""
+    visits = trial.visits
+    moves = np.eye(UNKNOWN + 1)[visits[:, MOVE].astype(int), :UNKNOWN]
+    moves[-1, LAST] = trial.reason == FOUND
+    own = np.column_stack([visits[:, FIXATIONS] > 1, visits[:, LOG_DURATION], moves])
+    sentence = visits[:, SENTENCE].astype(int)
+    own_means = np.array([np.bincount(sentence, column) for column in own.T]) / np.bincount(sentence)
+    return np.column_stack([[trial.means[name] for name in trial.sentences], own_means.T])

@@ -57,7 +57,7 @@ def _newton(x: Floats, targets: Floats, ridge: float) -> Floats:
 
 
 def _choose(x: Floats, targets: Floats, folds: Ints, ridge: float) -> list[int]:
-    """Near the fit with all columns each fold's loss is a quadratic, so any subset is refitted by one solve."""
+    """Near the full fit, each fold's loss is close to a quadratic, so one solve refits any subset."""
     weights = _newton(x, targets, ridge)
     parts = [_derivatives(x[folds == fold], targets[folds == fold], weights) for fold in np.unique(folds)]
     curvature = np.array([hessian for _, hessian in parts])

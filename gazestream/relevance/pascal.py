@@ -4,51 +4,66 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from gazestream.errors import InputError
-from gazestream.layout import Layout, Sentence, Word
+from gazestream.layout import MAX_WORDS, Layout, Sentence, Word
 from gazestream.reading.words import FEATURES
 from gazestream.relevance.classes import ClassName
 from gazestream.relevance.labels import classes_from, group_column
 from gazestream.relevance.trials import MIN_FIXATION_MS, Look, Trial
 from gazestream.samples import Floats, Ints
 from gazestream.tables import Table, read_table
-from gazestream.tables.header import Header, Top
+from gazestream.tables.header import Header, Required, Top
 from gazestream.tables.reading import read_parts
 
 _PUBLISHED = ["lineNo", "assgNo", *FEATURES, "nWordsInTitle", "titleNo", "wordNo", "label"]
-_REQUIRED = ["assgNo", "fixcount", "totalFixDur", "nWordsInTitle", "titleNo", "wordNo", "label"]
-_NUMBERS = re.compile(rf"\d+([ \t,;])(?:-?[\d.]+\1){{{len(_PUBLISHED) - 2}}}[012]")
+_TRIAL_COLUMNS, _LINE_COLUMNS = ("assgNo", "#assg"), ("lineNo", "#line")
+_REQUIRED: Required = [
+    _TRIAL_COLUMNS,
+    "fixcount",
+    "totalFixDur",
+    "nWordsInTitle",
+    "titleNo",
+    "wordNo",
+    "label",
+]
+_NUMBERS = re.compile(rf"\d+([ \t,;])(?:[-+.\deE]+\1){{{len(_PUBLISHED) - 2}}}[012]")
 _WORD = Word("", (0, 0, 1, 1))
 MAX_COUNT = 1000
+
+_Page: TypeAlias = dict[str, tuple[int, ClassName | None]]
+"""The length and class of each title that was read in a trial."""
 
 
 def open_pascal(path: Path) -> Table | None:
     """The file's table, or None if it is not of this kind.
 
-    Without the usual header (in ARFF, say), rows of 28 numbers are taken in the published order.
+    Without a header line (in ARFF, say), rows of 28 numbers are taken in the published order.
     """
     try:
         top = Top(path)
     except InputError:
         return None
-    named = [header for header in top.headers() if len(header.missing(["titleNo", "wordNo", "fixcount"])) < 2]
-    if named and "#assg" not in named[0]:
+    if any(len(header.missing(["titleNo", "wordNo", "fixcount"])) < 2 for header in top.headers()):
         return read_table(path, _REQUIRED)
-    for line, text in enumerate(top.lines):
-        if (match := _NUMBERS.fullmatch(text.strip())) and _mean_fits(text.strip().split(match[1])):
-            parts = list(read_parts(top, Header(path, _PUBLISHED, match[1], line)))
-            table = replace(parts[0], frame=pl.concat(part.frame for part in parts))
-            return table.only(~table.cells("lineNo").str.starts_with("%").fill_null(False).to_numpy())
-    return None
+    matches = (
+        (line, match) for line, text in enumerate(top.lines) if (match := _NUMBERS.fullmatch(text.strip()))
+    )
+    line, match = next(matches, (0, None))
+    if match is None or not _mean_fits(match[0].split(match[1])):
+        return None
+    parts = list(read_parts(top, Header(path, _PUBLISHED, match[1], line)))
+    table = replace(parts[0], frame=pl.concat(part.frame for part in parts))
+    return table.only(~table.cells("lineNo").str.starts_with("%").fill_null(False).to_numpy())
 
 
 def _mean_fits(cells: list[str]) -> bool:
-    """Tells these rows from other tables' with as many columns."""
+    """Tells these rows from those of other tables with as many columns."""
     count, total, mean = (cells[_PUBLISHED.index(name)] for name in ("fixcount", "totalFixDur", "meanFixDur"))
     try:
         return float(total) > 0 and abs(float(count) * float(mean) - float(total)) < 1
@@ -57,8 +72,7 @@ def _mean_fits(cells: list[str]) -> bool:
 
 
 def pascal_trials(table: Table, groups: Sequence[str], reason: str) -> list[Trial]:
-    """A visit's time is shared equally among its fixations. `groups` names further columns to keep."""
-    names = _filled(table, "assgNo")
+    """`groups` names further columns to hold out by. Every trial ends for the same `reason`."""
     titles, words, lengths, counts = (
         _counts(table, name) for name in ("titleNo", "wordNo", "nWordsInTitle", "fixcount")
     )
@@ -68,60 +82,76 @@ def pascal_trials(table: Table, groups: Sequence[str], reason: str) -> list[Tria
     labels = classes_from(table, "label")
     absent = np.full(len(table), np.nan)
     features = np.column_stack([table.numbers(name) if name in table else absent for name in FEATURES])
-    columns = {group: group_column(table, group) for group in ("item", "participant", *groups)}
-    values = {group: _filled(table, column) for group, column in columns.items() if column}
+    rows_of = _rows_by_trial(table)
+    pages = [_page(table, rows, titles, lengths, labels) for rows in rows_of]
+    values = {
+        group: _by_trial(table, column, rows_of)
+        for group in ("item", "participant", *groups)
+        if (column := group_column(table, group))
+    }
+    values["item"] = values.get("item") or _items(pages)
 
-    rows_of: dict[str, list[int]] = {}
-    for row in np.argsort(table.numbers("lineNo"), kind="stable") if "lineNo" in table else range(len(table)):
-        rows_of.setdefault(names[row], []).append(int(row))
-    pages = [_page(table, rows, titles, lengths, labels) for rows in rows_of.values()]
-    trials = []
-    for (name, rows), page, item in zip(rows_of.items(), pages, _items(pages), strict=True):
+    trials, path = [], table.header.path
+    for n, (rows, page) in enumerate(zip(rows_of, pages, strict=True)):
         layout = Layout(sentences=tuple(Sentence(title, (_WORD,) * page[title][0]) for title in page))
-        looks, end_s = [], 0.0
-        for row in rows:
-            duration_ms = float(total_ms[row] / counts[row])
-            for _ in range(counts[row]):
-                end_s += duration_ms / 1000
-                if duration_ms >= MIN_FIXATION_MS:
-                    looks.append(
-                        Look(str(titles[row]), int(words[row]) - 1, round(duration_ms * 1000), end_s, layout)
-                    )
-        held_by = {"trial": f"{table.header.path}: {name}", "file": str(table.header.path), "item": item}
-        for group, column in values.items():
-            held_by[group] = column[rows[0]]
-            if len({column[row] for row in rows}) > 1:
-                raise InputError(
-                    f"{table.where(rows[0])}: {columns[group]!r} changes within assgNo {name}; "
-                    "whole trials are held out, so each needs one value"
-                )
-        means: dict[str, Floats] = {t: features[rows][titles[rows] == int(t)].mean(axis=0) for t in page}
-        if looks:
+        if looks := _looks(layout, titles[rows], words[rows], counts[rows], total_ms[rows]):
             known = {title: label for title, (_, label) in page.items() if label}
+            held_by = {"trial": f"{path}: {n}", "file": str(path)} | {g: values[g][n] for g in values}
+            means = {title: features[rows[titles[rows] == int(title)]].mean(axis=0) for title in page}
             trials.append(Trial(looks, known, reason, held_by, means))
     return trials
 
 
-Page = dict[str, tuple[int, ClassName | None]]
-"""The length and class of each title that was read in a trial."""
+def _rows_by_trial(table: Table) -> list[Ints]:
+    """In the order of the line numbers, if there are any, since a spreadsheet may have sorted the rows."""
+    names = _filled(table, next(column for column in _TRIAL_COLUMNS if column in table))
+    lines = next((table.numbers(column) for column in _LINE_COLUMNS if column in table), np.zeros(len(table)))
+    _check(table, ~np.isnan(lines), "the line number is empty")
+    order = np.argsort(lines, kind="stable")
+    rows_of: dict[str, list[int]] = {}
+    for row in order.tolist():
+        rows_of.setdefault(names[row], []).append(row)
+    return [np.array(rows) for rows in rows_of.values()]
 
 
-def _page(table: Table, rows: list[int], titles: Ints, lengths: Ints, labels: list[ClassName | None]) -> Page:
-    page: Page = {}
+def _by_trial(table: Table, column: str, rows_of: list[Ints]) -> list[str]:
+    values = _filled(table, column)
+    for rows in rows_of:
+        if other := [row for row in rows if values[row] != values[rows[0]]]:
+            raise InputError(
+                f"{table.where(other[0])}: {column!r} changes within a trial; "
+                "whole trials are held out, so each needs one value"
+            )
+    return [values[rows[0]] for rows in rows_of]
+
+
+def _looks(layout: Layout, titles: Ints, words: Ints, counts: Ints, total_ms: Floats) -> list[Look]:
+    """A visit's time is shared equally among its fixations. The table has no saccades, so they take none."""
+    each_ms = np.repeat(total_ms / counts, counts)
+    columns = np.repeat(titles, counts), np.repeat(words, counts), each_ms, np.cumsum(each_ms) / 1000
+    return [
+        Look(str(title), word - 1, round(duration_ms * 1000), end_s, layout)
+        for title, word, duration_ms, end_s in zip(*(column.tolist() for column in columns), strict=True)
+        if duration_ms >= MIN_FIXATION_MS
+    ]
+
+
+def _page(table: Table, rows: Ints, titles: Ints, lengths: Ints, labels: list[ClassName | None]) -> _Page:
+    page: _Page = {}
     for row in rows:
         facts = int(lengths[row]), labels[row]
         if page.setdefault(str(titles[row]), facts) != facts:
             raise InputError(
                 f"{table.where(row)}: this title had another length or label earlier in the trial"
             )
-    if sum(length for length, _ in page.values()) > 10 * MAX_COUNT:
-        raise InputError(f"{table.where(rows[0])}: this trial has over {10 * MAX_COUNT} words, the limit")
+    if sum(length for length, _ in page.values()) > MAX_WORDS:
+        raise InputError(f"{table.where(rows[0])}: this trial has over {MAX_WORDS} words, the limit")
     return page
 
 
-def _items(pages: list[Page]) -> list[str]:
+def _items(pages: list[_Page]) -> list[str]:
     """The published table does not say which question was asked, but a question's titles repeat exactly."""
-    questions: list[Page] = []
+    questions: list[_Page] = []
     items = [""] * len(pages)
     for n in sorted(range(len(pages)), key=lambda n: -len(pages[n])):
         page = pages[n]

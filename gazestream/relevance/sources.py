@@ -62,7 +62,9 @@ def gather(
     if causes := ", ".join(f"{count} ({cause})" for cause, count in corpus.left_out.items() if count):
         corpus.notes.append(f"trials left out: {causes}")
     if label_table and (unused := label_table.unused()):
-        corpus.notes.append(f"labelled trials that no recording has: {len(unused)}, first at {unused[0]}")
+        corpus.notes.append(
+            f"trials in --labels that match no usable trial: {len(unused)}, first at {unused[0]}"
+        )
     if not usable:
         remedy = (
             "send `labels` with trial.end or give --labels, with participants and trials named as recorded"

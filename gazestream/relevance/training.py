@@ -44,8 +44,8 @@ def classes_in(trials: Sequence[Trial]) -> list[ClassName]:
     classes = [name for name in CLASSES if name in used]
     if len(classes) < 2 or classes[0] != "irrelevant":
         raise InputError(
-            f"the sentences that were read are labelled only {' and '.join(classes) or 'with nothing'}; label "
-            "both irrelevant and relevant ones, as an unlabelled sentence never counts as irrelevant"
+            f"the sentences that were read are labelled only {' and '.join(classes) or 'with nothing'}; "
+            "label both irrelevant and relevant ones, as an unlabelled sentence never counts as irrelevant"
         )
     return classes
 
@@ -63,8 +63,8 @@ class Training:
         for name, count in zip(classes, self.class_counts, strict=True):
             if count < MIN_SENTENCES:
                 raise InputError(
-                    f"only {count} {name} sentences were read in the trials to train on, and {MIN_SENTENCES} is "
-                    "the least; add trials, or count correct as relevant with --classes 2"
+                    f"only {count} {name} sentences were read in the trials to train on, and "
+                    f"{MIN_SENTENCES} is the least; add trials, or count correct as relevant with --classes 2"
                 )
         found = np.array([trial.reason == FOUND for trial in trials])
         self._found = found if found.sum() >= MIN_ENDS else np.zeros_like(found)
@@ -116,7 +116,7 @@ class Training:
         return Hmm.from_arrays(fitted.upper[-1], fitted.upper[:-1], fitted.states)
 
     def _features(self, document: Document, live: bool) -> tuple[list[list[Floats]], list[Floats]]:
-        """For each trial, the features of the sentences read at moments within it (if `live`) and at its end."""
+        """Each trial's features at moments within it (if `live`), and at its end."""
         model = Model(document)
         moments, ends = [], []
         for trial, found in zip(self._trials, self._found, strict=True):

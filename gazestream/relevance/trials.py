@@ -43,7 +43,7 @@ class Trial:
     means: dict[str, Floats]
 
     def replay(self, reading: Visits, stride: int = 1) -> Iterator[Look]:
-        """Feed the fixations to a reading that began on the first layout, pausing after every `stride` visits."""
+        """Feed a reading that began on the first layout, pausing after every `stride` visits."""
         layout, visits = self.looks[0].layout, 0
         for look, following in zip(self.looks, [*self.looks[1:], None], strict=True):
             if look.layout is not layout:
