@@ -33,7 +33,7 @@ def written(folder, participants=35, trials=28, seed=0):
     fixations.write_csv(folder / "fixations.csv")
     scores.write_csv(folder / "scores.csv")
     people = Cohort(from_tables([folder / "fixations.csv"]), read_scores(folder / "scores.csv"))
-    return people, scores.sort("participant")
+    return people, scores
 
 
 def timed(work, *arguments):

@@ -12,6 +12,7 @@ from gazestream.events import Score
 from gazestream.layout import Name
 from gazestream.samples import Floats
 from gazestream.settings import DetectorName, LineMethod
+from gazestream.sr.names import listed
 from gazestream.sr.scanpaths import Preparation
 from gazestream.sr.successor import Learning, scanpath_sr
 
@@ -90,12 +91,6 @@ def standardised(features: Floats, mean: Floats, scale: Floats, z_limit: float) 
     return z_scores
 
 
-def some(names: Sequence[str], limit: int = 12) -> str:
-    """Names for a message."""
-    more = f" and {len(names) - limit} more" if len(names) > limit else ""
-    return ", ".join(map(repr, names[:limit])) + more
-
-
 class ScoreModel:
     """Predicts a score from scanpaths, which it prepares and learns from as they were in fitting."""
 
@@ -112,7 +107,7 @@ class ScoreModel:
     def mismatch(self, areas: Sequence[str]) -> str | None:
         """How the areas differ from the model's, order aside."""
         missing, extra = sorted(set(self.areas) - set(areas)), sorted(set(areas) - set(self.areas))
-        faults = [f"{what} {some(names)}" for what, names in (("lacks", missing), ("adds", extra)) if names]
+        faults = [f"{what} {listed(names)}" for what, names in (("lacks", missing), ("adds", extra)) if names]
         return " and ".join(faults) or None
 
     def sr(self, scanpath: Sequence[str]) -> Floats:

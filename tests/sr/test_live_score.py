@@ -2,23 +2,24 @@ import json
 
 import pytest
 
+from gazestream_simulators.publishing import publish
+from gazestream_simulators.viewers import screen_for, session
 from tests.support import run, serving
 
 SCORES = {0: 12, 1: 25, 2: 18, 3: 22, 4: 15}
-TRIALS = 3
+TRIALS, RATE_HZ = 3, 250
 
 
-def sitting(socket, seed):
-    """A simulated participant's results, trial by trial."""
-    simulation = run("simulate", "raven", "--seed", seed, "--trials", TRIALS, "--rate", 250, "--speed", 100)
-    assert simulation.returncode == 0, simulation.stderr
-    return [socket.wait_for("trial.end") for _ in range(TRIALS)]
+def everyone_in_turn():
+    for seed in SCORES:
+        yield from session("raven", RATE_HZ, seed, TRIALS, start_us=seed * 100_000_000)
 
 
 def test_record_fit_serve_and_score_live(tmp_path):
     with serving("--record", tmp_path / "recordings") as service, service.socket("trial") as socket:
-        for seed in SCORES:
-            assert sitting(socket, seed)[-1]["participant_sr"]["score"] is None
+        publish(everyone_in_turn(), "Cohort", screen_for(RATE_HZ), speed=1000)
+        for _ in range(len(SCORES) * TRIALS):
+            assert socket.wait_for("trial.end")["participant_sr"]["score"] is None
 
     table = tmp_path / "scores.csv"
     table.write_text(
@@ -30,7 +31,20 @@ def test_record_fit_serve_and_score_live(tmp_path):
     assert model["preprocessing"]["detector"] == "adaptive"
 
     with serving("--sr-model", tmp_path / "model.json") as service, service.socket("trial") as socket:
-        live = sitting(socket, 1)
+        run(
+            "simulate",
+            "raven",
+            "--seed",
+            1,
+            "--trials",
+            TRIALS,
+            "--rate",
+            RATE_HZ,
+            "--speed",
+            100,
+            check=True,
+        )
+        live = [socket.wait_for("trial.end") for _ in range(TRIALS)]
         other_layout = {"aois": [{"name": "face", "rect": [0, 0, 100, 100]}]}
         refusal = socket.ask("trial.start", trial="other", participant="p", layout=other_layout)
 

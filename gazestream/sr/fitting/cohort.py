@@ -9,7 +9,7 @@ import numpy as np
 from gazestream.errors import InputError
 from gazestream.samples import Floats
 from gazestream.settings import DetectorName, LineMethod
-from gazestream.sr.model import some
+from gazestream.sr.names import in_natural_order, listed
 
 MIN_PARTICIPANTS = 5
 MAX_AREAS = 100
@@ -61,7 +61,7 @@ class Cohort:
         _check_matched(set(by_participant), set(scores), observations.left_out)
         self.observations = observations
         self.areas = observations.areas
-        self.participants = sorted(scores)
+        self.participants = in_natural_order(scores)
         self.trials = [by_participant[name] for name in self.participants]
         self.scores: Floats = np.array([scores[name] for name in self.participants], np.float64)
         self._check_size()
@@ -74,7 +74,7 @@ class Cohort:
             )
         if not 2 <= len(self.areas) <= MAX_AREAS:
             raise InputError(
-                f"a fit takes 2 to {MAX_AREAS} AOIs, and there are {len(self.areas)}: {some(self.areas)}"
+                f"a fit takes 2 to {MAX_AREAS} AOIs, and there are {len(self.areas)}: {listed(self.areas)}"
             )
         if np.ptp(self.scores) == 0:
             raise InputError(f"every score is {self.scores[0]:g}, so there is nothing to predict")
@@ -84,7 +84,7 @@ def _check_matched(observed: set[str], scored: set[str], left_out: list[LeftOut]
     seen = observed | {trial.participant for trial in left_out}
     causes = sorted({trial.cause for trial in left_out if trial.participant not in observed})
     faults = [
-        f"{fault} {some(sorted(names))}"
+        f"{fault} {listed(sorted(names))}"
         for fault, names in (
             ("no score for", observed - scored),
             ("no trials for", scored - seen),

@@ -9,7 +9,7 @@ from gazestream.errors import InputError
 from gazestream.samples import Floats, Ints
 from gazestream.sr.fitting.accuracy import Row, cross_validate
 from gazestream.sr.fitting.cohort import Cohort, Looks
-from gazestream.sr.model import some
+from gazestream.sr.names import listed
 
 MEASURES = ("PTM", "FT", "LEz", "NT", "TR", "MTDI")
 _ON_EASY_ITEMS = ("LEz", "NT", "TR")
@@ -48,7 +48,9 @@ def roles_for(areas: Sequence[str], cells: list[str] | None, response: list[str]
     if len(set(roles.cells) - set(roles.response)) != 9 or len(roles.cells) != 9:
         raise InputError("--cells takes nine different AOIs, row by row, that are not in --response")
     if absent:
-        raise InputError(f"--cells and --response must name AOIs; {some(absent)} is not among {some(areas)}")
+        raise InputError(
+            f"--cells and --response must name AOIs; {listed(absent)} is not among {listed(areas)}"
+        )
     return roles
 
 

@@ -1,6 +1,7 @@
 """The report's figures, after the paper's figures 2 to 4, as SVG."""
 
 import io
+import math
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -25,7 +26,7 @@ _STYLE: dict[Any, Any] = {
     "text.parse_math": False,
 }
 _BLUE, _RED, _GREY = "#2166ac", "#b2182b", "#999999"
-_MAX_TICKS, _MAX_LABEL = 20, 12
+_MAX_TICKS, _MAX_LABEL = 14, 3
 
 
 def svg(draw: Callable[[Figure, Study], None], study: Study) -> bytes:
@@ -37,28 +38,31 @@ def svg(draw: Callable[[Figure, Study], None], study: Study) -> bytes:
     return file.getvalue()
 
 
-def _panels(figure: Figure, rows: int, columns: int, study: Study) -> list[Axes]:
-    """Margins are set by hand, as a layout engine takes longer than the whole fit."""
-    label = 0.07 * max(map(len, _ticks(study)[1]))
-    width, height = 10, rows * (2.9 if columns > 2 else 3.9)
-    figure.set_size_inches(width, height)
-    margins = {"left": (0.6 + label) / width, "right": 0.95, "bottom": (0.5 + label) / height}
-    gaps = {"top": 1 - 0.35 / height, "wspace": 0.36 + label * columns / 5, "hspace": 0.36 + label / 2}
-    return list(figure.subplots(rows, columns, squeeze=False, gridspec_kw=margins | gaps).flat)
+def key(areas: list[str]) -> str:
+    """Names too long for an axis are shown as numbers, which this explains."""
+    if all(len(name) <= _MAX_LABEL and name.isprintable() for name in areas):
+        return ""
+    return "AOIs in the figures: " + "; ".join(f"{number} = {name}" for number, name in enumerate(areas, 1))
+
+
+def _panels(figure: Figure, columns: int) -> list[Axes]:
+    """Two rows. Margins are fixed, as a layout engine would draw everything twice."""
+    figure.set_size_inches(10, 5.8 if columns > 2 else 7.8)
+    margins = {"left": 0.07, "right": 0.94, "bottom": 0.1, "top": 0.95, "wspace": 0.42, "hspace": 0.4}
+    return list(figure.subplots(2, columns, squeeze=False, gridspec_kw=margins).flat)
 
 
 def _ticks(study: Study) -> tuple[range, list[str]]:
     areas = study.cohort.areas
-    places = range(0, len(areas), -(-len(areas) // _MAX_TICKS))
-    names = ["".join(filter(str.isprintable, areas[place])) for place in places]
-    return places, [name if len(name) <= _MAX_LABEL else name[: _MAX_LABEL - 1] + "…" for name in names]
+    places, numbered = range(0, len(areas), math.ceil(len(areas) / _MAX_TICKS)), key(areas)
+    return places, [str(place + 1) if numbered else areas[place] for place in places]
 
 
 def _heatmap(axes: Axes, study: Study, features: Floats, title: str, limits: tuple[float, float]) -> None:
     colours = "RdBu_r" if limits[0] < 0 else "Reds"
     image = axes.imshow(study.square(features), colours, vmin=limits[0], vmax=limits[1], interpolation="none")
     places, names = _ticks(study)
-    axes.set_xticks(places, names, rotation=90 if max(map(len, names)) > 2 else 0)
+    axes.set_xticks(places, names, rotation=90 if len("".join(names)) > 18 else 0)
     axes.set_yticks(places, names)
     axes.set(title=title, xlabel="Sender", ylabel="Receiver")
     axes.tick_params(length=0)
@@ -86,7 +90,7 @@ def _scanpath(axes: Axes, study: Study, visits: Ints, title: str) -> None:
 
 def components(figure: Figure, study: Study) -> None:
     regression = study.fit.regression
-    *panels, weights, scores = _panels(figure, 2, 2, study)
+    *panels, weights, scores = _panels(figure, 2)
     for number, axes in enumerate(panels):
         if number >= len(regression.ranks):
             axes.set_visible(False)
@@ -106,7 +110,7 @@ def strategies(figure: Figure, study: Study) -> None:
     groups = {"Top": order[::-1][:third], "Bottom": order[:third]}
     means = [study.features[group].mean(axis=0) for group in groups.values()]
     deviations = [mean - everyone for mean in means]
-    panels = _panels(figure, 2, 3, study)
+    panels = _panels(figure, 3)
     for row, (name, group) in enumerate(groups.items()):
         path, sr, deviation = panels[3 * row : 3 * row + 3]
         a, b, c = ("abc", "def")[row]
@@ -117,7 +121,7 @@ def strategies(figure: Figure, study: Study) -> None:
 
 
 def validation(figure: Figure, study: Study) -> None:
-    weights, scores, errors, null = _panels(figure, 2, 2, study)
+    weights, scores, errors, null = _panels(figure, 2)
     mean_weights = np.mean([fold.fit.regression.weights for fold in study.folds], axis=0)
     _heatmap(weights, study, mean_weights, "(a) Mean weights over the folds", _about_zero(mean_weights))
     _scatter(scores, study.cohort.scores, study.held_out, f"(b) Held out, r = {study.accuracy.cv_r:.2f}")

@@ -8,7 +8,7 @@ import msgspec
 from gazestream.sr.fitting.accuracy import Row
 from gazestream.sr.fitting.search import BOUNDS
 from gazestream.sr.fitting.study import Study
-from gazestream.sr.model import some
+from gazestream.sr.names import listed
 
 MODEL_COLUMNS = ("Model", "R2", "cv r2", "cv r", "cv 1-SSE/SST", "cv RMSE")
 
@@ -43,7 +43,7 @@ def summary(study: Study) -> list[str]:
     lengths = [len(visits) for own in study.visits for visits in own]
     variants = "".join(f", {words}" for name, words in _VARIANTS.items() if getattr(study.method, name))
     sentences = [
-        f"{len(cohort.participants)} participants, {len(lengths)} trials, AOIs {some(cohort.areas)}.",
+        f"{len(cohort.participants)} participants, {len(lengths)} trials, AOIs {listed(cohort.areas)}.",
         f"Median {'clipped ' if study.method.clip else ''}scanpath: {median(lengths):g} visits.",
         f"Fitted with {_parameter(study, 'alpha')}, {_parameter(study, 'gamma')}{variants}.",
         f"Held out: r = {study.accuracy.cv_r:.2f}, 1 - SSE/SST = {study.accuracy.cv_q2:.2f}.",

@@ -11,7 +11,7 @@ from gazestream.analysis import AnalysedTrial, Analysis
 from gazestream.errors import InputError
 from gazestream.recordings.files import stem
 from gazestream.sr.fitting.cohort import LeftOut, Looks, Observations, Trial
-from gazestream.sr.model import some
+from gazestream.sr.names import listed
 
 
 def _compiled(text: str | None) -> re.Pattern[str]:
@@ -40,7 +40,7 @@ def _one_set(sets: list[list[str]]) -> list[str]:
     """The areas that all trials share, in the first one's order."""
     counts = Counter(map(frozenset, sets))
     if len(counts) > 1:
-        found = "; ".join(f"{count} with {some(sorted(names))}" for names, count in counts.most_common(3))
+        found = "; ".join(f"{count} with {listed(sorted(names))}" for names, count in counts.most_common(3))
         raise InputError(f"the trials have different sets of AOIs ({found}); choose one with --aois")
     return sets[0]
 

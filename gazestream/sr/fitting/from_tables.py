@@ -12,7 +12,7 @@ import numpy as np
 from gazestream.errors import InputError
 from gazestream.samples import Floats, Ints
 from gazestream.sr.fitting.cohort import LeftOut, Looks, Observations, Trial
-from gazestream.sr.model import some
+from gazestream.sr.names import in_natural_order, listed
 from gazestream.tables import Table, read_table
 
 T = TypeVar("T")
@@ -157,12 +157,12 @@ class _Rows:
         return aois, Looks(aois, start_s, duration_s, latency_s) if latency_s > 0 else None
 
 
-def _in_natural_order(names: Sequence[str]) -> list[str]:
+def _areas(names: Sequence[str]) -> list[str]:
     by_case: dict[str, str] = {}
     for name in names:
         if (other := by_case.setdefault(name.casefold(), name)) != name:
             raise InputError(f"the AOIs {other!r} and {name!r} differ only in case; spell them alike")
-    return sorted(names, key=lambda name: re.sub(r"\d+", lambda digits: digits[0].zfill(20), name))
+    return in_natural_order(names)
 
 
 def from_tables(paths: Sequence[Path], aois: list[str] | None = None) -> Observations:
@@ -176,11 +176,11 @@ def from_tables(paths: Sequence[Path], aois: list[str] | None = None) -> Observa
             "or a scanpath with spaces between its AOIs, such as '1 2 R'"
         )
     counts = Counter(name for trial, practice in trials if not practice for name in trial.scanpath)
-    found = Observations(aois or _in_natural_order(list(counts)), [])
+    found = Observations(aois or _areas(list(counts)), [])
     if others := counts.keys() - set(found.areas):
         ignored = sum(counts[name] for name in others)
         found.notes.append(
-            f"{ignored} fixations on {some(sorted(others))} are outside --aois and were ignored."
+            f"{ignored} fixations on {listed(sorted(others))} are outside --aois and were ignored."
         )
     for trial, practice in trials:
         scanpath = [name for name in trial.scanpath if name not in others]

@@ -86,6 +86,7 @@ def _page(study: Study) -> str:
     return Template((files("gazestream.sr.fitting") / "report.html").read_text("utf-8")).substitute(
         images,
         summary="\n".join(f"<p>{escape(sentence)}</p>" for sentence in summary(study)),
+        key=escape(figures.key(study.cohort.areas)),
         models=_table(MODEL_COLUMNS, map(model_cells, study.table)),
         participants=_table(
             ("Participant", "Trials", "Score", "Fitted", "Held out", "Alpha", "Gamma"), people
