@@ -1,0 +1,1 @@
+"""Accuracy and delay of the fixation detectors: `python -m benchmarks.detection`."""
