@@ -7,7 +7,7 @@ import math
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -37,9 +37,11 @@ _SCHEMA: dict[str, Any] = {
 # Stands before and after each trial's fixations, so that its first has no previous one and its last no next.
 _NO_FIXATION = (math.nan,) * 6
 
+_Look: TypeAlias = tuple[int, Layout, Sentence, int]
+"""A fixation on a word: its place in the trial, the layout in force, the sentence and the word."""
 
-def on_words(trial: "AnalysedTrial") -> Iterator[tuple[int, Layout, Sentence, int]]:
-    """For each fixation on a word: its place in the trial, the layout in force, the sentence and the word."""
+
+def on_words(trial: "AnalysedTrial") -> Iterator[_Look]:
     starts_s = [t_s for t_s, _ in trial.layouts]
     indexes: dict[int, dict[str, Sentence]] = {}
     for place, fixation in enumerate(trial.fixations):
@@ -58,78 +60,75 @@ def on_words(trial: "AnalysedTrial") -> Iterator[tuple[int, Layout, Sentence, in
 
 def word_table(trials: Sequence["AnalysedTrial"]) -> pl.DataFrame:
     """Every visit of every trial. What was not measured is null."""
-    fixations: list[tuple[float | None, ...]] = [_NO_FIXATION]
-    placed: list[tuple[int, float, float]] = []
-    visits: list[tuple[float, ...]] = []
-    names: list[tuple[Any, ...]] = []
-    first_key = 0
+    rows = _Rows()
     for number, trial in enumerate(trials):
-        first_key = _add_visits(trial, number, first_key, len(fixations), placed, visits, names)
-        fixations += [
+        if looks := list(on_words(trial)):
+            rows.add(number, trial, looks)
+    if not rows.visits:
+        return pl.DataFrame(schema=_SCHEMA)
+    names = dict(zip(_SCHEMA, zip(*rows.names, strict=True), strict=False))
+    measures = _features(
+        np.array(rows.fixations, float), np.array(rows.placed), np.array(rows.visits, np.int64)
+    )
+    rounded = {name: values.round(6) for name, values in measures.items()}
+    return pl.DataFrame(names | rounded, _SCHEMA, nan_to_null=True)
+
+
+class _Rows:
+    """All trials end to end, so that each feature is one array operation however many trials there are."""
+
+    def __init__(self) -> None:
+        self.fixations: list[tuple[float | None, ...]] = [_NO_FIXATION]
+        self.placed: list[tuple[int, float, float]] = []
+        """For each fixation on a word: its place among `fixations`, and where the word begins."""
+        self.visits: list[tuple[float, ...]] = []
+        """The trial, the word's key, the viewing and the number of fixations."""
+        self.names: list[tuple[Any, ...]] = []
+        self._free_key = 0
+
+    def add(self, number: int, trial: "AnalysedTrial", looks: list[_Look]) -> None:
+        result, layout = trial.result, looks[0][1]
+        first_keys, leftward = self._first_keys(looks), _leftward(looks)
+        follower = Visits(layout, min_fixation_ms=0)
+        keys: list[int] = []
+        for place, in_force, sentence, word in looks:
+            if in_force is not layout:
+                follower.update(layout := in_force)
+            name, box = sentence.name, sentence.words[word]
+            left, top, width, height = box.rect
+            self.placed.append((len(self.fixations) + place, left + width * leftward[name], top + height / 2))
+            follower.add(name, word, duration_us=1)
+            if len(follower.ended) == len(keys):
+                keys.append(first_keys[name] + word)
+                self.names.append((result.trial, result.participant, result.item, name, word, box.text))
+        visits = zip(keys, [*follower.ended, follower.current(UNKNOWN)], strict=True)
+        self.visits += [(number, key, visit[VIEWING], visit[FIXATIONS]) for key, visit in visits]
+        self.fixations += [
             (f.start_s, (to_us(f.end_s) - to_us(f.start_s)) / 1000, f.x_px, f.y_px, f.pupil, lag)
             for f, lag in zip(trial.fixations, trial.pupil_lag, strict=True)
         ]
-        fixations.append(_NO_FIXATION)
-    if not visits:
-        return pl.DataFrame(schema=_SCHEMA)
-    columns = dict(zip(_SCHEMA, zip(*names, strict=True), strict=False))
-    measures = _features(np.array(fixations, float), np.array(placed), np.array(visits, np.int64))
-    rounded = {name: values.round(6) for name, values in measures.items()}
-    return pl.DataFrame(columns | rounded, _SCHEMA, nan_to_null=True)
+        self.fixations.append(_NO_FIXATION)
+
+    def _first_keys(self, looks: list[_Look]) -> dict[str, int]:
+        """A word's key rises in reading order: by one within a sentence, and by more between sentences."""
+        lengths: dict[str, int] = {}
+        for layout in {id(layout): layout for _, layout, _, _ in looks}.values():
+            lengths |= {s.name: max(len(s.words), lengths.get(s.name, 0)) for s in layout.sentences}
+        keys = {}
+        for name, length in lengths.items():
+            keys[name] = self._free_key
+            self._free_key += length + 1
+        return keys
 
 
-def _add_visits(
-    trial: "AnalysedTrial",
-    number: int,
-    first_key: int,
-    first_fixation: int,
-    placed: list[tuple[int, float, float]],
-    visits: list[tuple[float, ...]],
-    names: list[tuple[Any, ...]],
-) -> int:
-    """Extend the three lists by a trial. Returns the next free key.
-
-    A word's key rises in reading order, by one within a sentence and by more from one sentence to the next.
-    """
-    looks = list(on_words(trial))
-    if not looks:
-        return first_key
-    lengths: dict[str, int] = {}
-    for layout in {id(look[1]): look[1] for look in looks}.values():
-        lengths |= {s.name: max(len(s.words), lengths.get(s.name, 0)) for s in layout.sentences}
-    keys = {}
-    for name, length in lengths.items():
-        keys[name], first_key = first_key, first_key + length + 1
-
-    result, layout = trial.result, looks[0][1]
-    follower, usual, leftward = Visits(layout, 0), _course(layout.sentences) < 0, {}
-    own_keys = []
-    for place, in_force, sentence, word in looks:
-        if in_force is not layout:
-            follower.update(layout := in_force)
-        if sentence.name not in leftward:
-            course = _course([sentence])
-            leftward[sentence.name] = (
-                layout.direction == "rtl" if layout.direction else course < 0 if course else usual
-            )
-        left, top, width, height = sentence.words[word].rect
-        placed.append((first_fixation + place, left + width * leftward[sentence.name], top + height / 2))
-        follower.add(sentence.name, word, 1)
-        if len(follower.ended) == len(own_keys):
-            own_keys.append(keys[sentence.name] + word)
-            names.append(
-                (
-                    result.trial,
-                    result.participant,
-                    result.item,
-                    sentence.name,
-                    word,
-                    sentence.words[word].text,
-                )
-            )
-    rows = [*follower.ended, follower.current(UNKNOWN)]
-    visits += [(number, key, row[VIEWING], row[FIXATIONS]) for key, row in zip(own_keys, rows, strict=True)]
-    return first_key
+def _leftward(looks: list[_Look]) -> dict[str, bool]:
+    """Which sentences run from right to left. One that is too short to tell goes as its layout does."""
+    layout = looks[0][1]
+    sentences = {sentence.name: sentence for _, _, sentence, _ in looks}
+    if layout.direction:
+        return dict.fromkeys(sentences, layout.direction == "rtl")
+    usual = _course(layout.sentences)
+    return {name: (_course([sentence]) or usual) < 0 for name, sentence in sentences.items()}
 
 
 def _course(sentences: Sequence[Sentence]) -> int:
@@ -152,7 +151,7 @@ def _features(fixations: Floats, placed: Floats, visits: Ints) -> dict[str, Floa
         return np.bincount(word, values)[word].astype(float)
 
     def from_word_start(fixation: Ints, look: Ints) -> Floats:
-        return np.hypot(x_px[fixation] - placed[look, 1], y_px[fixation] - placed[look, 2])
+        return np.asarray(np.hypot(x_px[fixation] - placed[look, 1], y_px[fixation] - placed[look, 2]))
 
     saccade_px = np.hypot(np.diff(x_px), np.diff(y_px))
     regresses = np.append((key[1:] < key[:-1]) & (trial[1:] == trial[:-1]), False)
@@ -188,7 +187,8 @@ def _features(fixations: Floats, placed: Floats, visits: Ints) -> dict[str, Floa
 
 def _first_beyond(keys: list[int]) -> list[int]:
     """For each visit, the first later one to a word further on in the text."""
-    beyond, waiting = [len(keys)] * len(keys), []
+    beyond = [len(keys)] * len(keys)
+    waiting: list[int] = []
     for n, key in enumerate(keys):
         while waiting and keys[waiting[-1]] < key:
             beyond[waiting.pop()] = n

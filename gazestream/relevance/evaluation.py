@@ -59,7 +59,7 @@ class Evaluation(Struct):
 def cross_validate(
     corpus: Corpus, groups: dict[str, str], progress: Progress = lambda folds, title: folds
 ) -> Evaluation:
-    """`groups` maps each group to hold out by to the user's name for it. If empty, the usual ones are used."""
+    """`groups` maps each group to hold out by to the user's name for it; by default, the paper's two."""
     trials, classes = corpus.trials, classes_in(corpus.trials)
     usual = [group for group in ("item", "participant") if _fault(trials, group) is None] or ["trial"]
     groups = groups or {group: group for group in usual}

@@ -7,6 +7,7 @@ from pathlib import Path
 from gazestream.errors import InputError
 from gazestream.relevance.classes import ClassName, class_of
 from gazestream.tables import Table, read_table
+from gazestream.textfile import plain
 
 _GROUP_COLUMNS = {
     "item": ("item", "question"),
@@ -115,4 +116,5 @@ class LabelTable:
 
 def _loose(name: str) -> str:
     """Spreadsheets drop leading zeros, and people change letter case."""
+    name = plain(name)
     return (name.lstrip("0") or "0") if name.isdecimal() else name.casefold()

@@ -9,10 +9,10 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import softmax
 
-from gazestream.relevance.selection import inner_folds, select
 from gazestream.reading.visits import FIXATIONS, LAST, LOG_DURATION, MOVE, SENTENCE, UNKNOWN
 from gazestream.relevance.classes import ClassName
 from gazestream.relevance.model import FOUND
+from gazestream.relevance.selection import inner_folds, select
 from gazestream.relevance.trials import UNLABELLED, Trial
 from gazestream.samples import Floats, Ints
 
@@ -51,8 +51,9 @@ class Lda:
             labels[known],
             folds[known],
         )
-        measured = np.ma.masked_invalid(raw)
-        self._mean, self._sd = measured.mean(axis=0).filled(0), measured.std(axis=0).filled(0) + 1e-9
+        measured = np.maximum(np.isfinite(raw).sum(axis=0), 1)
+        self._mean = np.nansum(raw, axis=0) / measured
+        self._sd = np.sqrt(np.nansum((raw - self._mean) ** 2, axis=0) / measured) + 1e-9
         x, targets = self._standardise(raw), np.eye(len(classes))[labels]
         parts = [
             (_Gaussians(x[folds != f], labels[folds != f], len(classes)), x[folds == f], targets[folds == f])

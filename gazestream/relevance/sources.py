@@ -97,13 +97,17 @@ def _add_recording(corpus: Corpus, path: Path, analysis: Analysis, label_table: 
             for _, shown in analysed.layouts
             for s in shown.sentences
         }
-        labels = {name: class_of(label) for name, label in (result.labels or {}).items()}
+        written = result.labels or {}
         # Trials with the same sentences are one item, unless the experiment says otherwise.
         groups = {"trial": f"{path}: {number}", "file": str(path), "item": "\n".join(sorted(texts.values()))}
         groups |= {key: value for key in ("item", "participant") if (value := getattr(result, key))}
         if label_table:
             later, further = label_table.take(path, result.participant or stem(path), result.trial, texts)
-            labels, groups = labels | later, groups | further
+            written, groups = {**written, **later}, groups | further
+        try:
+            labels = {name: class_of(label) for name, label in written.items()}
+        except InputError as error:
+            raise InputError(f"{path}, trial {result.trial!r}: {error}; --labels can replace it") from None
         if looks:
             corpus.trials.append(Trial(looks, labels, result.reason, groups, _means(analysed)))
         else:

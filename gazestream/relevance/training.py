@@ -95,14 +95,10 @@ class Training:
         states = np.concatenate([baum_welch(self._visits[self._visit_labels == c]) for c in classes])
         counts = np.bincount(self._viewing_labels[self._viewing_labels != UNLABELLED])
         prior = counts / counts.sum()
-        fitted_on = FittedOn(
-            len(self._trials),
-            int(self.class_counts.sum()),
-            *(
-                len({t.groups[key] for t in self._trials if key in t.groups})
-                for key in ("participant", "item")
-            ),
+        participants, items = (
+            len({t.groups[key] for t in self._trials if key in t.groups}) for key in ("participant", "item")
         )
+        fitted_on = FittedOn(len(self._trials), int(self.class_counts.sum()), participants, items)
         hmm = Hmm.from_arrays(prior, np.tile(prior, (len(prior), 1)), states)
         cue = bool(self._found.any())
         return Document(
@@ -131,8 +127,8 @@ class Training:
         document = replace(self._simple, method=method, hmm=hmm, exponents=tuple(np.ones(shape).tolist()))
         labels = np.concatenate(self._labels)
         known = labels != UNLABELLED
-        votes = np.concatenate(self._features(document, live=False)[1]).reshape(len(labels), SLOTS, -1)
-        votes, targets = votes[known, :LATEST], np.eye(shape[1])[labels[known]]
+        slots = np.concatenate(self._features(document, live=False)[1]).reshape(len(labels), SLOTS, -1)
+        votes, targets = slots[known, :LATEST], np.eye(shape[1])[labels[known]]
 
         def loss(exponents: Floats) -> tuple[float, Floats]:
             log_p = log_softmax(np.einsum("nkc,kc->nc", votes, exponents.reshape(shape)), axis=1)

@@ -12,8 +12,9 @@ from gazestream.reading.visits import UNKNOWN, Visits
 from gazestream.relevance.classes import ClassName
 from gazestream.samples import Floats, Ints
 
-# The paper's 80 ms minimum, less an allowance for jitter: four intervals at 50 Hz can come to 79.6 ms.
-MIN_FIXATION_MS = 75.0
+# The paper's 80 ms minimum, as it can be measured here: from first to last sample, which at 50 Hz loses up to
+# 20 ms at each end. The rest allows for jitter in the stamps.
+MIN_FIXATION_MS = 35.0
 UNLABELLED = -1
 _ROWS_PER_TRIAL = 2000
 
