@@ -12,7 +12,15 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from gazestream import sdks
-from gazestream.commands.options import DistanceMm, Lab, ScreenMm, ScreenPx, pairs_from, screen_from
+from gazestream.commands.options import (
+    DistanceMm,
+    Lab,
+    ScreenMm,
+    ScreenPx,
+    pairs_from,
+    screen_from,
+    start_lsl,
+)
 from gazestream.errors import InputError
 
 if TYPE_CHECKING:
@@ -123,10 +131,7 @@ class _Run:
     ) -> None:
         if faults and not file:
             raise InputError("--faults needs --simulate")
-        sdks.load_lsl()
-        from gazestream.lsl.config import configure
-
-        configure(lab)
+        start_lsl(lab)
         self.screen = screen
         self._standin: Any = None
         if file:

@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from gazestream.errors import InputError
+from gazestream.sdks import load_lsl
 
 if TYPE_CHECKING:
+    from gazestream.lsl.config import Scope
     from gazestream.samples import Screen
 
 Lab = Annotated[bool, typer.Option("--lab", help="Let LSL discovery reach other machines of the lab.")]
@@ -49,6 +51,14 @@ EndReason = Annotated[
 ]
 Model = Annotated[Path | None, typer.Option(help="A model from 'gazestream relevance train'.")]
 SrModel = Annotated[Path | None, typer.Option(help="A model from 'gazestream sr fit'.")]
+
+
+def start_lsl(lab: bool) -> "Scope":
+    """Load liblsl, or say how to get it, and keep its discovery on this machine unless `lab`."""
+    load_lsl()
+    from gazestream.lsl.config import configure
+
+    return configure(lab)
 
 
 def screen_from(px: str | None, mm: str | None, distance_mm: float | None) -> "Screen":

@@ -2,6 +2,7 @@
 
 import logging
 import threading
+from contextlib import suppress
 from typing import NamedTuple
 
 import pylsl
@@ -97,9 +98,18 @@ class Reader:
                     station.tick(local_clock())
             except Exception as error:
                 self._fault(error)
-        with station.lock:
-            station.end_session()
-            station.source = None
+        try:
+            self._drain()
+        finally:
+            with station.lock:
+                station.end_session()
+                station.source = None
+
+    def _drain(self) -> None:
+        """Take the samples that had come when the service was told to stop."""
+        with suppress(GazestreamError):
+            if self.station.source and self.station.real:
+                self._pump(self.station.source)
 
     def _pump(self, source: LiveSource) -> None:
         """The live path. Returns when a tick is due, which is just after a sample whenever samples come."""

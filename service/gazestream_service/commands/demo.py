@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from gazestream.commands.options import start_lsl
 from gazestream_service.commands.serve import Port
 
 app = typer.Typer()
@@ -18,10 +19,10 @@ def demo(
     no_browser: Annotated[bool, typer.Option("--no-browser", help="Do not open the dashboard.")] = False,
 ) -> None:
     """See it work with no tracker: a simulated viewer, live on the dashboard."""
+    scope, name = start_lsl(lab=False), f"Demo {os.getpid()}"
     import threading
     import webbrowser
 
-    from gazestream.lsl.config import configure
     from gazestream_service.console import operator_log
     from gazestream_service.options import StationOptions, WebOptions
     from gazestream_service.server import run
@@ -30,7 +31,6 @@ def demo(
         if not no_browser:
             threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
 
-    scope, name = configure(), f"Demo {os.getpid()}"
     command = [sys.executable, "-m", "gazestream", "simulate", "demo", name]
     # The viewer ends when its input closes, so it does not outlive this process however that ends.
     with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True), operator_log():

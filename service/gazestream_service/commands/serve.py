@@ -58,8 +58,8 @@ def serve(
     tls_key: Annotated[Path | None, typer.Option(help="The certificate's private key.")] = None,
 ) -> None:
     """Analyse and record gaze streams, and serve the results."""
+    scope = o.start_lsl(lab)
     from gazestream.configuration import choices_from
-    from gazestream.lsl.config import configure
     from gazestream_service.console import operator_log
     from gazestream_service.options import StationOptions, WebOptions
     from gazestream_service.server import run
@@ -87,4 +87,4 @@ def serve(
     origins = tuple(origin.lower().rstrip("/") for origin in allow_origin or ())
     web = WebOptions(host, port, token, origins, tuple(allow_host or ()), experiment, tls_cert, tls_key)
     with operator_log():
-        run(web, stations, stream or [], configure(lab))
+        run(web, stations, stream or [], scope)

@@ -25,11 +25,10 @@ def replay(
     lab: o.Lab = False,
 ) -> None:
     """Publish a recording on LSL, with its trials and layouts."""
-    from gazestream.lsl.config import configure
+    o.start_lsl(lab)
     from gazestream.recordings.files import ReadOptions, read_recording
     from gazestream_simulators.publishing import publish
 
-    configure(lab)
     reading = ReadOptions(
         screen=o.screen_from(screen_px, screen_mm, distance_mm),
         layout=layout,

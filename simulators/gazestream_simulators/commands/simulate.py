@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from gazestream.commands.options import Lab
+from gazestream.commands.options import Lab, start_lsl
 
 app = typer.Typer()
 group = typer.Typer(no_args_is_help=True, help="Publish a synthetic viewer, or the mouse, on LSL.")
@@ -54,10 +54,9 @@ def reading(
 @group.command()
 def mouse(rate: Rate = 250, name: Name = "Mouse", lab: Lab = False) -> None:
     """The mouse pointer as gaze, to pilot an experiment with no tracker."""
-    from gazestream.lsl.config import configure
+    start_lsl(lab)
     from gazestream_simulators.mouse import publish_mouse
 
-    configure(lab)
     publish_mouse(name, rate)
 
 
@@ -82,9 +81,8 @@ def _simulate(
     tell: Callable[[str], None],
     **viewer: Any,
 ) -> None:
-    from gazestream.lsl.config import configure
+    start_lsl(lab)
     from gazestream_simulators.publishing import publish
     from gazestream_simulators.viewers import screen_for, session
 
-    configure(lab)
     publish(session(task, rate_hz, **viewer), name, screen_for(rate_hz), speed, tell=tell)

@@ -1,0 +1,1 @@
+"""The live path beside its peers: `python -m benchmarks.live --help`."""

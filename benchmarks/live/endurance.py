@@ -1,0 +1,53 @@
+"""Long sessions: no sample lost in real time, and flat memory over a day's worth of replay."""
+
+import subprocess
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import msgspec
+import psutil
+
+from benchmarks.live.rig import US, Client, contender, measure, process
+from benchmarks.live.tracker import RATE_HZ
+from gazestream.recordings.files import read_recording
+from gazestream.samples import Samples
+from tests.support import GAZESTREAM
+
+
+def live(minutes: float) -> None:
+    @contextmanager
+    def count_recorded(port: int):
+        yield
+        time.sleep(1)
+        (service,) = (child for child in psutil.Process().children() if str(port) in child.cmdline())
+        (path,) = Path(service.cmdline()[-1]).glob("*.xdf")
+        recorded = sum(len(entry) for entry in read_recording(path).log if isinstance(entry, Samples))
+        print(f"{recorded:,} samples in the recording, which has {path.stat().st_size / 1e6:.0f} MB")
+
+    print(
+        f"\n{minutes:g} minutes live at 1000 Hz in one trial: {round(minutes * 60 * RATE_HZ):,} samples pushed"
+    )
+    run = measure(US, minutes * 60, beside=count_recorded)
+    print(f"{len(run.delays_us['gaze']):,} samples at the client; {run.lost} lost")
+
+
+def memory(hours: float, speed: float = 100) -> None:
+    print(
+        f"\nResident memory over {hours:g} hours of simulated reading at {speed:g} times real time, recording"
+    )
+    with contender(US) as (child, port):
+        client = Client(port, "Simulated")
+        client.call("subscribe", topics=["fixation", "sr", "relevance", "trial"])
+        with process(*GAZESTREAM, "simulate", "reading", "--speed", speed, stdout=subprocess.DEVNULL):
+            passed = 0
+            while passed < hours:
+                for text in client.receive():
+                    if text.startswith(b'{"type":"trial.end"') and msgspec.json.decode(text)[
+                        "end_s"
+                    ] > 3600 * (passed + 1):
+                        passed += 1
+                        print(
+                            f"hour {passed:2}: {psutil.Process(child.pid).memory_info().rss / 1e6:.0f} MB",
+                            flush=True,
+                        )
