@@ -11,7 +11,7 @@ from pylsl import local_clock
 
 from gazestream.configuration import resolve
 from gazestream.errors import GazestreamError
-from gazestream.events import Event, TrialResult, TrialStarted, to_json
+from gazestream.events import Event, Sr, TrialResult, TrialStarted, to_json
 from gazestream.log import Break, Command, End, Entry, Note, Resume, Source, TrialStart
 from gazestream.pipeline import Pipeline
 from gazestream.recordings.xdf_writer import Recorder
@@ -26,6 +26,7 @@ from gazestream_service.options import StationOptions
 from gazestream_service.protocol import Alarm, EndTrial, State, Status
 from gazestream_service.session import Session
 from gazestream_service.sources import Chunk, LiveSource, ReplaySource
+from gazestream_service.sr_text import SrText
 
 log = logging.getLogger("gazestream")
 
@@ -57,6 +58,7 @@ class Station:
         self._simulated = False
         self._markers: Markers | None = None
         self._watchdog = watchdog.Watchdog()
+        self._sr_text = SrText()
         self._arrived_s = -math.inf
         self._result_bytes = 0
         self._told: tuple[State, list[Alarm]] = "lost", []
@@ -180,7 +182,7 @@ class Station:
     # Telling
 
     def _publish(self, event: Event) -> bytes:
-        body = to_json(event)
+        body = self._sr_text.encode(event) if isinstance(event, Sr) else to_json(event)
         self._push(str(event.__struct_config__.tag), body)
         if self._markers:
             now_s = local_clock()
