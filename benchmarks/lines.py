@@ -8,10 +8,10 @@ The reading data and its corrected lines are from Carr, Pescuma, Furlan, Ktori a
 import os
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from importlib.util import find_spec
-from itertools import groupby
+from itertools import groupby, product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -28,6 +28,12 @@ from gazestream_simulators.viewers import titles
 NO_LINE = -1
 EYEKIT_METHODS = ("chain", "cluster", "merge", "regress", "segment", "slice", "split", "stretch", "warp")
 CHANCES = ("jump", "resume", "restart", "sweep", "undershoot")
+CONSTANTS = [(name, None) for name in Regime._field_defaults] + [
+    (name, number)
+    for number, regime in enumerate(REGIMES)
+    for name, value in regime._asdict().items()
+    if value and name not in Regime._field_defaults
+]
 DRIFTS = {
     "none": lambda x, y: 0 * x,
     "constant": lambda x, y: 1 + 0 * x,
@@ -47,6 +53,10 @@ class Trial(NamedTuple):
     @property
     def words(self) -> list[Word]:
         return [word for sentence in self.layout.sentences for word in sentence.words]
+
+    @property
+    def passage(self) -> str:
+        return " ".join(word.text for word in self.words)
 
     @property
     def midlines_px(self) -> Floats:
@@ -163,36 +173,61 @@ def reading(trials: list[Trial]) -> None:
         row(name, *shares(counts), shares(counts[adult])[0], shares(counts[~adult])[0])
 
     print("\nConfidence: share of fixations, right line")
-    pairs = (pair for trial in trials for pair in zip(places(trial), trial.lines, strict=True))
-    placed = [(place.confidence, place.line == line) for place, line in pairs if place and line != NO_LINE]
-    confidence, right = np.array(placed).T
+    confidence, right = judged(trials)
     band = np.digitize(confidence, (0.9, 0.99))
     for number, name in enumerate(("under 0.9", "0.9 to 0.99", "0.99 and over")):
         row(name, (band == number).mean(), right[band == number].mean())
 
 
-def scrambled(rng: np.random.Generator) -> list[Regime]:
-    """Every constant, or the odds of a chance, times a random factor from 1/3 to 3."""
-    table = np.array(REGIMES)
-    factors = 3 ** rng.uniform(-1, 1, table.shape)
-    shared = np.isin(Regime._fields, list(Regime._field_defaults))
-    factors[:, shared] = factors[0, shared]
-    table = table * factors / np.where(np.isin(Regime._fields, CHANCES), 1 + table * (factors - 1), 1)
-    return [Regime(*values) for values in table.tolist()]
+def scaled(regimes: Sequence[Regime], constant: tuple[str, int | None], factor: float) -> list[Regime]:
+    """Multiply a constant, or the odds of a chance, in one regime or (None) in all."""
+    name, only = constant
+    changed = list(regimes)
+    for number in range(len(regimes)) if only is None else [only]:
+        value = getattr(regimes[number], name)
+        value *= factor / (1 + value * (factor - 1)) if name in CHANCES else factor
+        changed[number] = regimes[number]._replace(**{name: value})
+    return changed
 
 
-def validation(trials: list[Trial], settings: int = 100) -> None:
-    """Each passage is scored with the random setting that did best on the others."""
-    rng = np.random.default_rng(2022)
-    counts = np.array([tally(trials, partial(filtered, regimes=scrambled(rng))) for _ in range(settings)])
-    passages = np.array([" ".join(word.text for word in trial.words[:10]) for trial in trials])
-    held_out = [
-        counts[counts[:, passages != passage, 1].sum(axis=1).argmax(), passages == passage]
-        for passage in set(passages)
-    ]
-    print(f"\n{settings} random settings, {len(held_out)} passages: right line, right sentence, worst trial")
-    row("cross-validated by passage", *shares(np.concatenate(held_out)))
-    row("median setting", *np.median([shares(setting) for setting in counts], axis=0))
+def judged(trials: list[Trial], regimes: Sequence[Regime] = REGIMES) -> Floats:
+    """Two rows: the confidence of each scored fixation that got a place, and whether its line is right."""
+    pairs = (pair for trial in trials for pair in zip(places(trial, regimes), trial.lines, strict=True))
+    return np.array([(at.confidence, at.line == line) for at, line in pairs if at and line != NO_LINE]).T
+
+
+def log_loss(trials: list[Trial], regimes: Sequence[Regime]) -> float:
+    confidence, right = judged(trials, regimes)
+    return -np.log(0.02 + 0.98 * np.where(right, confidence, np.minimum(confidence, 1 - confidence))).mean()
+
+
+def refitted(trials: list[Trial], regimes: Sequence[Regime]) -> Sequence[Regime]:
+    """Coordinate descent on the log loss."""
+    loss = log_loss(trials, regimes)
+    for step, constant in product((2, 1.5), CONSTANTS):
+        for factor in (step, 1 / step):
+            start = regimes
+            while (new_loss := log_loss(trials, tried := scaled(regimes, constant, factor))) < loss - 1e-4:
+                regimes, loss = tried, new_loss
+            if regimes is not start:
+                break
+    return regimes
+
+
+def validation(trials: list[Trial]) -> None:
+    """For each passage, scramble every constant by a factor of up to 3, and refit on the other passages."""
+    rng, before, after = np.random.default_rng(2022), [], []
+    for passage in sorted({trial.passage for trial in trials}):
+        regimes = REGIMES
+        for constant in CONSTANTS:
+            regimes = scaled(regimes, constant, 3 ** rng.uniform(-1, 1))
+        held_out = [trial for trial in trials if trial.passage == passage]
+        before += list(tally(held_out, partial(filtered, regimes=regimes)))
+        regimes = refitted([trial for trial in trials if trial.passage != passage], regimes)
+        after += list(tally(held_out, partial(filtered, regimes=regimes)))
+    print("\nHeld-out passages: right line, right sentence, worst trial")
+    row("scrambled constants", *shares(np.array(before)))
+    row("refitted on the other passages", *shares(np.array(after)))
 
 
 def search() -> None:
