@@ -4,6 +4,7 @@ import signal
 import statistics
 import time
 import timeit
+from functools import partial
 
 from gazestream.client import Client, grid
 from tests.support import running, serving, until
@@ -27,8 +28,9 @@ def per_frame_us(call, frames=120):
 
 
 def time_reads(client, condition):
+    """In a tight loop by processor time, which other work cannot inflate; then by the wall, to show waits."""
     costs_us = {
-        read: statistics.median(timeit.repeat(f"c.{read}", globals={"c": client}, number=10_000)) * 100
+        read: timeit.timeit(f"c.{read}", timer=time.thread_time, globals={"c": client}, number=100_000) * 10
         for read in READS
     }
     print(f"{condition}:", ", ".join(f"{read} {cost_us:.2f} us" for read, cost_us in costs_us.items()))
@@ -51,7 +53,7 @@ def main():
         time.sleep(3)
         print(f"  background thread: {(time.process_time() - started_s) / 3:.1%} of a core")
         for words in (100, 2000):
-            cost = per_frame_us(lambda layout=page(words): client.update_layout(layout), frames=30)  # noqa: B008
+            cost = per_frame_us(partial(client.update_layout, page(words)), frames=30)
             print(f"  update_layout, {words} words: {cost}")
         client.end_trial()
         for condition, fate in (("frozen", signal.SIGSTOP), ("gone", signal.SIGKILL)):

@@ -70,6 +70,7 @@ def run_problem(win, client, view, participant, number):
         stimuli += shapes(win, figure, centre)
     aois = [view.aoi(str(n), area) for n, area in enumerate([*cells, strip], start=1)]
 
+    win.mouseVisible = client.status["stream"] == "Mouse"  # when piloting, the pointer is the eye
     event.clearEvents()
     onset_s = show(stimuli, view)
     with client.trial(number, {"aois": aois}, t_s=onset_s, participant=participant, item=number) as trial:

@@ -40,7 +40,7 @@ UNSPACED = "\u3040-\u30ff\u3400-\u9fff"  # in Japanese and Chinese, each charact
 RESTARTED = "the service was restarted, which ended any open trial; start a new one"
 
 _now = time.perf_counter
-_to_json = json.JSONEncoder(allow_nan=False, default=lambda array: array.tolist()).encode
+_json = json.JSONEncoder(check_circular=False, allow_nan=False, default=lambda array: array.tolist()).encode
 
 
 class ClientError(Exception):
@@ -324,7 +324,7 @@ class _Link:
             raise ClientError("the client is closed", "closed")
         number = next(self._numbers)
         try:
-            text = _to_json({**fields, "type": kind, "id": number})
+            text = _json({**fields, "type": kind, "id": number})
         except (AttributeError, ValueError) as error:
             raise ClientError(f"{kind} takes only text, finite numbers, lists and dicts: {error}") from None
         request = self._pending[number] = _Request(number, text, self._timeout_s)
@@ -354,7 +354,7 @@ class _Link:
         self._wake = asyncio.Event()
         while True:
             try:
-                await self._listen(await websockets.connect(self._url, **self._options))
+                await self._listen(await websockets.connect(self._url, open_timeout=3, **self._options))
             except (OSError, EOFError, ValueError, WebSocketException, asyncio.TimeoutError) as error:
                 self._fault = str(error)
             if not self._greeting.answered.is_set():
@@ -368,7 +368,8 @@ class _Link:
         try:
             async for text in socket:
                 self._heard_s = _now()
-                self._take(json.loads(text))
+                if not text.startswith('{"type":"layout.update"'):  # of no use here, and slow to decode
+                    self._take(json.loads(text))
         finally:
             self._subscribed = False
             speaking.cancel()

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pylsl
 
-from gazestream.errors import DeviceError, InputError
+from gazestream.errors import DeviceError
 from gazestream.lsl.outlets import eye_channels, gaze_outlet
 from gazestream.samples import Screen
 
@@ -18,17 +18,16 @@ if TYPE_CHECKING:
 DISTANCE_MM = 600
 NOISE_PX = 0.5  # a resting pointer is stiller than any eye, and the detector sets its threshold by the noise
 POLL_S = 0.004
-MIN_RATE_HZ, MAX_RATE_HZ = 25, 2000
 
 
 def publish_mouse(name: str, rate_hz: float) -> None:
     """Publish the pointer's position, whichever window is in front, until interrupted."""
-    if not MIN_RATE_HZ <= rate_hz <= MAX_RATE_HZ:
-        raise InputError(f"the rate must be from {MIN_RATE_HZ} to {MAX_RATE_HZ} Hz, not {rate_hz:g}")
     desktop = _desktop()
     size_px = (desktop.winfo_screenwidth(), desktop.winfo_screenheight())
     screen = Screen(size_px, (desktop.winfo_screenmmwidth(), desktop.winfo_screenmmheight()), DISTANCE_MM)
-    outlet = gaze_outlet(name, f"gazestream-mouse-{name}", rate_hz, eye_channels(1), screen)
+    outlet = gaze_outlet(
+        name, f"gazestream-mouse-{name}", rate_hz, eye_channels(1), screen, {"simulated": "true"}
+    )
     random = np.random.default_rng()
     start_s, sent = pylsl.local_clock(), 0
     while True:

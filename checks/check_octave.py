@@ -1,0 +1,110 @@
+"""The .m client in Octave, through both of its transports. Set JAVA_HOME for the Java one."""
+
+import os
+import signal
+import subprocess
+import time
+
+import pylsl
+import pytest
+
+from tests.clients.rig import ROOT, code_blocks, roaming
+from tests.support import free_port, serving
+
+NINE = "struct('aois', GazeStream.grid([0 0 1280 1024], 3, 3))"
+
+
+@pytest.fixture(params=["java", "curl"])
+def octave(request, service, tmp_path):
+    # Psychtoolbox's timer, and Octave's answer on Java, are all that is stood in for.
+    (tmp_path / "GetSecs.m").write_text("function t = GetSecs()\n t = time() - 1.5e9;\nend\n")
+    if request.param == "curl":
+        (tmp_path / "usejava.m").write_text("function yes = usejava(~)\n yes = false;\nend\n")
+
+    def run(code, port=service.port):
+        start = (
+            f"addpath('{ROOT}/examples/matlab'); assert(usejava('jvm') == {int(request.param == 'java')});"
+        )
+        script = f"{start}\nurl = 'http://127.0.0.1:8765'; nine = {NINE};\n{code}"
+        (tmp_path / "experiment.m").write_text(script.replace("127.0.0.1:8765", f"127.0.0.1:{port}"))
+        env = {**os.environ, "http_proxy": f"http://127.0.0.1:{free_port()}", "no_proxy": "", "NO_PROXY": ""}
+        outcome = subprocess.run(
+            ["octave-cli", "-q", "experiment.m"], cwd=tmp_path, env=env, capture_output=True, text=True
+        )
+        print(request.param, outcome.stdout)
+        assert outcome.returncode == 0, outcome.stderr
+
+    return run
+
+
+def test_the_manual_runs(eye, octave):
+    eye.at = roaming
+    octave(
+        "\n".join(code_blocks("matlab.md", "matlab")) + "assert(abs(result.end_s - result.start_s - 1) < 0.5)"
+    )
+
+
+def test_reads_and_results(eye, octave):
+    eye.at = roaming
+    octave(r"""
+        client = GazeStream(url, 'stream', 'client-eye');
+        name = 'Größe "1" \ $HOME `id` %d';
+        client.start_trial(name, nine, 'participant', 7, 'practice', 0);
+        while isempty(client.sr()) || client.sr().matrix(9, 3) == 0, pause(0.05); end
+        do xy = client.gaze(); until ~isempty(xy)
+        assert(min(abs(xy(1) - [200 1060])) < 5 && client.age() < 1);
+        for n = 1:200, tic; client.gaze(); took(n) = toc; end
+        printf('a read takes %.1f ms (median), %.1f ms at best\n', 1000 * median(took), 1000 * min(took));
+        client.update_layout(struct('aois', GazeStream.aoi('only', [0 0 1280 1024])));
+        pause(0.7);
+        result = client.end_trial('correct', 1);
+        assert({result.trial, result.participant, result.correct}, {name, '7', true});
+        assert(result.scanpath{end}, 'only');
+        assert(isempty(client.sr()));
+    """)
+
+
+def test_the_clock_is_the_services(octave):
+    offset_s = pylsl.local_clock() - (time.time() - 1.5e9)
+    octave(f"""
+        client = GazeStream(url);
+        for n = 1:5, pause(1.1); errors_ms(n) = 1000 * (client.clock(0) - {offset_s:.6f}); end
+        printf('clock errors in ms: %s\\n', num2str(errors_ms, '%.1f '));
+        assert(abs(median(errors_ms)) < 20);
+    """)
+
+
+def test_validation_and_refusals(octave, service):
+    octave("""
+        client = GazeStream(url);
+        points = client.validate(@(x, y) [], [610 472]);
+        assert(points(1).error_px, 50, 2);
+        try, client.end_trial('corect', true); catch failure, end
+        assert(failure.identifier, 'gazestream:bad_request');
+        try, client.trial('broken', nine, @() error('my:bug', 'oops')); catch failure, end
+        assert(failure.identifier, 'my:bug');
+    """)
+    assert service.http("/api/trials")[1]["result"][-1]["excluded"] == "discarded"
+
+
+def test_a_frozen_service_blocks_neither_reads_nor_the_next_trial(octave):
+    with serving("--stream", "client-eye", "--token", "a-long-enough-secret") as own:
+        code = f"""
+            try, GazeStream(url); catch refusal, end
+            assert(~isempty(strfind(lower(refusal.message), 'token')));
+            client = GazeStream(url, 'token', 'a-long-enough-secret', 'timeout_s', 1);
+            while isempty(client.gaze()), pause(0.05); end
+            client.start_trial('frozen', nine);
+            kill({own.process.pid}, {signal.SIGSTOP:d});
+            tic; for n = 1:60, assert(isempty(client.gaze())); end
+            assert(toc < 0.5);
+            assert(client.status().state, 'disconnected');
+            try, client.end_trial(); catch failure, end
+            kill({own.process.pid}, {signal.SIGCONT:d});
+            assert(failure.identifier, 'gazestream:unreachable');
+            assert(client.trial('next', nine, @() []).trial, 'next');
+        """
+        try:
+            octave(code, own.port)
+        finally:
+            own.process.send_signal(signal.SIGCONT)
