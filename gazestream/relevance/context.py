@@ -34,8 +34,9 @@ RELATIVE = ("time", "visits", "viewings", "coverage", "reach", "depth", "regress
 _OWN = ("current", "current_run", "since", "left_at", "left_to_reread", "first_duration", "latest_duration")
 _RELATIVE_COUNT = len(RELATIVE)
 _EVIDENCE = len(RELATIVE) + len(_OWN)
-# Keeps the logarithm of an amount per word finite: about one visit to a title.
-_FLOOR = 1 / 6
+_TITLE_WORDS = 6
+# Keeps the logarithm of an amount per word finite: one visit to a title of the usual length.
+_FLOOR = 1 / _TITLE_WORDS
 
 
 def feature_names(classes: Sequence[str]) -> list[str]:
@@ -113,11 +114,11 @@ def describe(tallies: Floats, votes: Floats, typical: Floats, features: Floats) 
         features[s, f + 4] = 1.0 if tallies[s, _LATEST_MOVE] == RETURN else 0.0
         features[s, f + 5] = tallies[s, _FIRST_LOG] - logs / visits
         features[s, f + 6] = tallies[s, _LATEST_LOG] - logs / visits
-        f = _EVIDENCE
+        # The filter's evidence adds up word by word; length alone must not make a sentence surer.
+        f, titles = _EVIDENCE, max(tallies[s, _WORDS] / _TITLE_WORDS, 1.0)
         for c in range(1, votes.shape[2]):
-            features[s, f] = votes[s, FIRST, c] - votes[s, FIRST, 0]
-            features[s, f + 1] = (
-                votes[s, SECOND, c] + votes[s, LATER, c] - votes[s, SECOND, 0] - votes[s, LATER, 0]
-            )
+            later = votes[s, SECOND, c] + votes[s, LATER, c] - votes[s, SECOND, 0] - votes[s, LATER, 0]
+            features[s, f] = (votes[s, FIRST, c] - votes[s, FIRST, 0]) / titles
+            features[s, f + 1] = later / titles
             f += 2
         features[s, f] = 1.0

@@ -6,6 +6,7 @@ from typing import TypeAlias
 
 import numpy as np
 from msgspec import Struct
+from threadpoolctl import threadpool_limits
 
 from gazestream.errors import InputError
 from gazestream.events import SentenceRelevance
@@ -112,7 +113,8 @@ class _Judge:
         training = Training(trials, classes, corpus.preprocessing)
         methods: tuple[Method, ...] = ("context", "hmm-novote", *_VOTED)
         self._models = {method: Model(training.fit(method)) for method in methods}
-        self._lda = Lda(trials, classes)
+        with threadpool_limits(1):
+            self._lda = Lda(trials, classes)
         self._shares = (training.class_counts / training.class_counts.sum()).tolist()
 
     def judge(self, trial: Trial) -> Iterator[_Judgement]:

@@ -7,6 +7,7 @@ import numpy as np
 from msgspec.structs import replace
 from scipy.optimize import minimize
 from scipy.special import log_softmax
+from threadpoolctl import threadpool_limits
 
 from gazestream.errors import InputError
 from gazestream.reading.visits import LAST, MOVE, OPENS, SENTENCE, UNKNOWN
@@ -80,14 +81,15 @@ class Training:
         self._viewing_labels = self._visit_labels[self._visits[:, OPENS] == 1]
 
     def fit(self, method: Method) -> Document:
-        simple = self._simple
-        if method == "context":
-            return replace(simple, method=method, context=self._context())
-        if method == "hmm-loglin":
-            return self._with_exponents(method, simple.hmm)
-        if method == "discriminative":
-            return self._with_exponents(method, self._two_level())
-        return replace(simple, method=method)
+        # On matrices this small, BLAS threads only wait for each other: on a busy machine, for minutes.
+        with threadpool_limits(1):
+            if method == "context":
+                return replace(self._simple, method=method, context=self._context())
+            if method == "hmm-loglin":
+                return self._with_exponents(method, self._simple.hmm)
+            if method == "discriminative":
+                return self._with_exponents(method, self._two_level())
+        return replace(self._simple, method=method)
 
     @cached_property
     def _simple(self) -> Document:
