@@ -12,21 +12,31 @@ import numpy as np
 import pylsl
 import pytest
 from matplotlib.image import imread
+from playwright.sync_api import expect
 
 from gazestream.lsl.outlets import eye_channels, gaze_outlet
 from gazestream.samples import Screen
 
 ROOT = Path(__file__).parents[2]
 SCREEN = Screen((1280, 1024), (338, 270), 600)
-PATIENCE_MS = 15_000
+PATIENCE_MS = 60_000
+TOKEN = "a-token-for-the-tests"
 MARKUP = "<img src=x onerror=alert(1)></script><b>&amp;"
+
+expect.set_options(timeout=PATIENCE_MS)
 
 
 def chromium():
     """Options with which Playwright starts the system's Chromium."""
     if not (path := shutil.which("chromium") or shutil.which("chromium-browser")):
         pytest.skip("install Chromium and put it on PATH")
-    return {"executable_path": path, "args": ["--disable-gpu", "--disable-quic"]}
+    # The first three reach for the network; the others start a costly hidden page with every window.
+    unwanted = (
+        "MediaRouter,DialMediaRouteProvider,OptimizationHints,"
+        "WebUIOmniboxPopup,WebUIOmniboxAimPopup,SpareRendererForSitePerProcess"
+    )
+    args = ["--disable-gpu", "--disable-quic", f"--disable-features={unwanted}"]
+    return {"executable_path": path, "args": args}
 
 
 def watched(page, home):

@@ -5,7 +5,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from tests.support import serving
-from tests.web.browsing import ROOT, Cable, Eye, chromium, connect, watched
+from tests.web.browsing import ROOT, TOKEN, Cable, Eye, chromium, connect, watched
 
 BLANK = """<!doctype html><meta charset="utf-8"><link rel="icon" href="data:,">
 <script src="/gazestream.js"></script><body style="margin: 0; font: 24px/60px sans-serif">"""
@@ -60,6 +60,13 @@ def booth(experiment):
         yield service, eye
 
 
+@pytest.fixture(scope="package")
+def second_service(booth):
+    """With a token and two stations: `booth`, and `vacant`, whose stream never comes."""
+    with serving("--stream", "booth", "--stream", "vacant", "--token", TOKEN) as service:
+        yield service
+
+
 @pytest.fixture
 def service(booth):
     """A service with a live stream and no open trial."""
@@ -84,4 +91,4 @@ def cable(service):
 @pytest.fixture
 def page(visit, cable):
     """An empty page with a connected `client`."""
-    return connect(visit(f"{cable.url}/experiment/blank.html"))
+    return connect(visit(f"{cable.url}/experiment/blank.html?stream=booth&token={TOKEN}"))

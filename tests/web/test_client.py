@@ -5,7 +5,6 @@ from contextlib import closing
 import pylsl
 import pytest
 
-from tests.support import serving
 from tests.web.browsing import Cable, connect, forgive_refused_connections
 
 QUARTERS = "{aois: gazestream.grid([0, 0, 1280, 1024], 2, 2)}"
@@ -114,16 +113,13 @@ def test_a_failed_connection_is_explained(page, service):
     assert f"--allow-origin {origin}" in message
 
 
-def test_a_restart_of_the_service_is_reported_and_survived(page, cable):
+def test_a_restart_of_the_service_is_reported_and_survived(page, cable, second_service):
     page.evaluate(f"client.startTrial('cut', {QUARTERS})")
-    with serving("--stream", "booth") as successor:
-        successor.wait_until_live()
-        with cable.pulled():
-            cable.port = successor.port
-            page.wait_for_function("client.status.state === 'disconnected'")
-        assert failure(page, "client.endTrial()")[0] == "restarted"
-        assert page.evaluate(f"client.trial('fresh', {QUARTERS}, () => {{}})")["trial"] == "fresh"
-        page.close()
+    with cable.pulled():
+        cable.port = second_service.port
+        page.wait_for_function("client.status.state === 'disconnected'")
+    assert failure(page, "client.endTrial()")[0] == "restarted"
+    assert page.evaluate(f"client.trial('fresh', {QUARTERS}, () => {{}})")["trial"] == "fresh"
     forgive_refused_connections(page)
 
 

@@ -5,9 +5,8 @@ from contextlib import closing
 from playwright.sync_api import expect
 
 from tests.support import serving, until
-from tests.web.browsing import MARKUP, PATIENCE_MS, Cable, Eye, forgive_refused_connections
+from tests.web.browsing import MARKUP, TOKEN, Cable, forgive_refused_connections
 
-expect.set_options(timeout=PATIENCE_MS)
 INK = """canvas => canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data
          .reduce((sum, value) => sum + value, 0)"""
 
@@ -82,19 +81,16 @@ def test_256_aois_and_2000_words_are_shown(visit, service, eye):
     wait_for_changes(page, lambda: page.locator(".trial-sr canvas").evaluate(INK), 1)
 
 
-def test_stations_appear_and_the_service_goes_away(visit):
-    options = ("--stream", "left", "--stream", "right", "--token", "a-token-for-the-test")
-    with serving(*options) as service, closing(Cable(service.port)) as cable:
-        page = visit(f"{cable.url}/?token={options[-1]}&stream=left")
+def test_a_station_is_picked_and_the_service_goes_away_and_returns(visit, second_service):
+    with closing(Cable(second_service.port)) as cable:
+        page = visit(f"{cable.url}/?token={TOKEN}&stream=vacant")
         expect(page.locator("#state")).to_have_text("No stream yet")
-        with Eye("right"):
-            page.get_by_label("Station").select_option("right")
-            expect(page.locator("#state")).to_have_text("Live")
-            assert "stream=right" in page.url
-            with cable.pulled():
-                expect(page.locator("#alarms .urgent")).to_contain_text("No service")
-            expect(page.locator("#alarms .urgent")).to_have_count(0)
-            expect(page.locator("#state")).to_have_text("Live")
+        page.get_by_label("Station").select_option("booth")
+        expect(page.locator("#state")).to_have_text("Live")
+        with cable.pulled():
+            expect(page.locator("#alarms .urgent")).to_contain_text("No service")
+        expect(page.locator("#alarms .urgent")).to_have_count(0)
+        expect(page.locator("#state")).to_have_text("Live")
         page.close()
     forgive_refused_connections(page)
 

@@ -64,6 +64,27 @@ def test_the_words_looked_at_are_reported_before_and_after_a_scroll(visit, servi
     assert (second["gazestream"]["trial"], second["gazestream_error"]) == ("moon", None)
 
 
+def test_neither_a_leftover_trial_nor_a_wrong_label_costs_a_result(page, service):
+    service.http("/api/trial.start", {"trial": "leftover", "layout": {}})
+    for package in ("jspsych", "@jspsych/plugin-html-keyboard-response"):
+        page.add_script_tag(url=f"node_modules/{package}/dist/index.browser.js")
+    page.add_script_tag(url="/static/gazestream-jspsych.js")
+    data = page.evaluate(
+        """async () => {
+            const type = jsPsychExtensionGazestream, end = () => ({labels: {nowhere: "relevant"}});
+            const jsPsych = initJsPsych({extensions: [{type, params: {client}}]});
+            const trial = {type: jsPsychHtmlKeyboardResponse, stimulus: "<p data-sentence>Hello</p>"};
+            await jsPsych.run([{...trial, trial_duration: 200, extensions: [{type, params: {end}}]}]);
+            return jsPsych.data.get().values()[0];
+        }"""
+    )
+    assert data["gazestream"]["trial"] == "0"
+    assert "nowhere" in data["gazestream_error"]
+    assert "nowhere" in page.faults.pop()
+    leftover = service.http("/api/trials")[1]["result"][-2]
+    assert (leftover["trial"], leftover["excluded"]) == ("leftover", "discarded")
+
+
 def test_the_code_in_the_manual_runs(visit, service, eye, experiment):
     blocks = re.findall(
         r"```(html|js)\n(.*?)```", (ROOT / "docs/javascript-client.md").read_text(), re.DOTALL

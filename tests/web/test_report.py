@@ -1,9 +1,11 @@
 """The report of `analyze --report`, opened from disk in Chromium."""
 
 import pytest
+from msgspec.structs import replace
 from playwright.sync_api import expect
 
 from gazestream.analysis import analyse
+from gazestream.events import Score
 from gazestream.layout import Layout, Sentence, Word
 from gazestream.log import Fixation, LayoutUpdate, TrialEnd, TrialStart
 from gazestream.recordings.recording import Recording
@@ -42,16 +44,16 @@ def test_a_thousand_trials_can_be_filtered_chosen_and_stepped_through(report):
     page, size = report(entry for number in range(1000) for entry in trial(number))
     assert size < 2e6
     expect(page.locator("h1")).to_have_text(MARKUP)
-    expect(page.locator(".trial-title")).to_have_text(f"t0 · {MARKUP} · left out: practice")
-    page.get_by_label("Filter the trials").fill("t99")
+    page.locator(".trial-title", has_text=f"t0 · {MARKUP} · left out: practice").wait_for()
+    page.locator(".trials input").fill("t99")
     expect(page.locator(".trials .readout")).to_have_text("11 of 1000")
-    page.locator(".trials button:visible").first.click()
+    page.locator(".trials button:not([hidden])").first.click()
     page.keyboard.press("ArrowDown")
-    expect(page.locator(".trial-title")).to_contain_text("t990")
+    page.locator(".trial-title", has_text="t990").wait_for()
     expect(page.locator(".sentences .text")).to_have_text([MARKUP, "$title", "unseen"])
     expect(page.locator(".sentences .unread .name")).to_have_text(["c"])
     expect(page.locator(".participant-sr .readout")).to_have_text("999 trials, 1 left out")
-    page.get_by_label("Fixations shown").fill("1")
+    page.locator(".scene input").fill("1")
     expect(page.locator(".position")).to_have_text("0.3 s")
 
 
@@ -68,6 +70,17 @@ def test_the_heatmap_has_senders_in_columns_and_receivers_in_rows(report):
         canvas.evaluate(shade, [middle[0] - dx, middle[1] - dy]) for dx, dy in ((cell, 0), (0, cell), (0, 0))
     )
     assert left != above == centre
+
+
+def test_the_predicted_score_comes_with_its_error(visit, tmp_path):
+    analysis = analyse(Recording(trial(1), SCREEN))
+    result = analysis.trials[0].result
+    mean = replace(result.participant_sr, score=Score(predicted=21.46, projections=[], cv_rmse=2.5))
+    analysis.trials[0].result = replace(result, participant_sr=mean)
+    write_report(analysis, "scored", path := tmp_path / "report.html")
+    score = visit(path.as_uri()).locator(".score")
+    expect(score.locator("strong")).to_have_text("21.5")
+    expect(score.locator("span")).to_have_text("± 2.5 cross-validated RMSE, from 1 trial")
 
 
 def test_a_recording_without_trials_says_so(report):

@@ -7,6 +7,7 @@ const RAMP = ["heat-0", "heat-1", "heat-2", "heat-3", "heat-4"];
 const TITLE_PX = 17;
 const LABEL_PX = 12;
 const MAX_LABEL_PX = 52;
+const GRID_FROM_PX = 7;
 const SCALE_PX = 44;
 
 export class Heatmap {
@@ -67,10 +68,13 @@ export class Heatmap {
       Math.min(width - leftPx - SCALE_PX - 12, height - bottomPx - TITLE_PX - 14);
     const upright = labelPx + 2 < sideWith(LABEL_PX) / aois.length;
     const bottomPx = upright ? LABEL_PX : labelPx;
-    const side = Math.floor(sideWith(bottomPx));
+    // Whole device pixels to a cell, where they are large, keep cells and grid lines in step.
+    const snap = (px, unit = 1) => (Math.floor((px * devicePixelRatio) / unit) * unit) / devicePixelRatio;
+    const room = sideWith(bottomPx);
+    const side = snap(room, room / aois.length >= GRID_FROM_PX ? aois.length : 1);
     if (side < 10) return;
-    const left = Math.round((width - side + leftPx - SCALE_PX) / 2);
-    const top = Math.round((height - side - bottomPx - TITLE_PX - 8) / 2);
+    const left = snap((width - side + leftPx - SCALE_PX) / 2);
+    const top = snap((height - side - bottomPx - TITLE_PX - 8) / 2);
     const cellPx = side / aois.length;
     this.#grid = { corner: [left, top], cellPx };
 
@@ -134,10 +138,10 @@ function paintCells(context, matrix, scaleTop, left, top, side) {
   cells.putImageData(image, 0, 0);
   context.imageSmoothingEnabled = false;
   context.drawImage(cells.canvas, left, top, side, side);
-  if (side / count < 7) return;
+  if (side / count < GRID_FROM_PX) return;
   context.fillStyle = colour("panel");
   for (let index = 1; index < count; index++) {
-    const along = Math.round((index * side) / count);
+    const along = (index * side) / count;
     context.fillRect(left + along, top, 1, side);
     context.fillRect(left, top + along, side, 1);
   }

@@ -46,7 +46,7 @@ class jsPsychExtensionGazestream {
     const { trial, ...fields } = Object.fromEntries(
       Object.entries(named).map(([key, value]) => [key, this.#value(value)]),
     );
-    this.#started = this.#client.startTrial(trial, this.#jsPsych.getDisplayElement(), fields);
+    this.#started = this.#start(trial, { tS: this.#client.clock(), ...fields });
     this.#started.catch((error) => console.error(`gazestream: ${error.message}`));
   }
 
@@ -61,10 +61,22 @@ class jsPsychExtensionGazestream {
       return { gazestream: trial.result, gazestream_error: null };
     } catch (error) {
       console.error(`gazestream: ${error.message}`);
-      // A refused field, such as an unknown label, leaves the trial open, where it would block every later one.
-      if (trial && !trial.result && error.code !== "timeout")
-        await this.#client.endTrial({ tS }).catch(() => {});
+      // A refused field, such as an unknown label, leaves the trial open. Its gaze is still worth having.
+      const gone = ["timeout", "restarted", "no_trial", "closed"].includes(error.code);
+      if (trial && !trial.result && !gone) await this.#client.endTrial({ tS }).catch(() => {});
       return { gazestream: trial?.result ?? null, gazestream_error: error.message };
+    }
+  }
+
+  /** A trial that a crashed page left open would block every trial of this session, so it is discarded. */
+  async #start(name, fields) {
+    const start = () => this.#client.startTrial(name, this.#jsPsych.getDisplayElement(), fields);
+    try {
+      return await start();
+    } catch (error) {
+      if (error.code !== "trial_open") throw error;
+      await this.#client.endTrial({ tS: fields.tS, discard: true });
+      return start();
     }
   }
 
