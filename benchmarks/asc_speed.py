@@ -13,6 +13,7 @@ Every measurement runs in a process of its own, and the tools take turns.
 
 import argparse
 import gzip
+import itertools
 import json
 import os
 import re
@@ -28,7 +29,8 @@ from pathlib import Path
 HOUR_SAMPLES = 3_600_000
 MANY = 4
 READING = "reading/results/001/001.asc"
-SMALL = ("eyelinker/bino1000.asc.gz", "eyelinker/monoRemote500.asc.gz", READING)
+SMALL = ("eyelinker/bino1000.asc.gz", "eyelinker/mono250.asc.gz", READING)
+_TRIAL = re.compile(rb"MSG\t(?P<start>\d+) TRIALID .*?MSG\t(?P<end>\d+) TRIAL_RESULT \d+\n", re.S)
 _STAMP = re.compile(rb"^((?:[A-Z]+[ \t]+(?:[LR] +)?)?)(\d{5,})(\t\d{5,}(?=\t))?", re.M)
 
 
@@ -125,18 +127,21 @@ def build_hour(recordings, folder):
     """Returns the file and its number of samples."""
     shutil.copytree(recordings / "reading/runtime", folder / "runtime", copy_function=shutil.copyfile)
     text = (recordings / READING).read_bytes()
-    split = text.rindex(b"\n", 0, text.index(b"TRIALID")) + 1
-    body = text[split:]
-    stamps = [int(stamp) for stamp in re.findall(rb"^\d+", body, re.M)]
-    rounds = -(-HOUR_SAMPLES // len(stamps))
+    trials = list(_TRIAL.finditer(text))
     path = folder / "results/hour/hour.asc"
     path.parent.mkdir(parents=True)
+    samples, now_ms = 0, int(trials[0]["start"])
     with path.open("wb") as file:
-        file.write(text[:split])
-        for turn in range(rounds):
-            shift_ms = turn * (stamps[-1] - stamps[0] + 5000)
-            file.write(shifted(body, shift_ms).replace(b"TRIALID ", b"TRIALID %d." % turn))
-    return path, rounds * len(stamps)
+        file.write(text[: trials[0].start()])
+        for number, trial in enumerate(itertools.cycle(trials)):
+            body = shifted(trial[0], now_ms - int(trial["start"]))
+            file.write(re.sub(rb"TRIALID \d+", b"TRIALID %d" % number, body))
+            # Short pauses, since MNE fills them with samples.
+            now_ms += int(trial["end"]) - int(trial["start"]) + 100
+            samples += len(re.findall(rb"^\d", body, re.M))
+            if samples >= HOUR_SAMPLES:
+                break
+    return path, samples
 
 
 def shifted(text, shift_ms):

@@ -134,7 +134,12 @@ def test_a_fixation_table_gives_one_row_out_per_row_in(data):
 
 @pytest.mark.parametrize(
     ("name", "found"),
-    [("tobii2150/p9.graphEVD.txt", "'Event key'"), (TX300, "'LGazePos2dx'"), (f"{BIDS}_physio.json", "JSON")],
+    [
+        ("tobii2150/p9.graphEVD.txt", "'Event key'"),
+        (TX300, "'LGazePos2dx'"),
+        (f"{BIDS}_physio.json", "JSON"),
+        ("xdf/minimal.xdf", "EEG"),
+    ],
 )
 def test_other_files_are_refused_with_what_they_hold(data, name, found):
     with pytest.raises(InputError, match=found):

@@ -38,7 +38,7 @@ def read_edf(path: Path) -> Recording:
             contents.end(float(np.median(scales)) if scales else None)
             scales = []
         elif kind == "message" and TOPICS.search(fields[1]):
-            contents.add_message(fields[0], fields[1], contents.count)
+            contents.add_message(fields[0], fields[1], contents.count + fields[2])
         elif kind == "samples" and contents.columns:
             t_us, gaze, px_per_deg = fields
             # The file holds tenths of a pixel, which the library hands over in single precision.

@@ -17,12 +17,16 @@ from eyelinkio.edf import _edf2py as api
 _END_OF_FILE, _MESSAGE, _RECORDING_INFO, _SAMPLE = 0, 24, 30, 200
 _CHECK_AND_FIX = 2
 _HAS_GAZE, _HAS_HREF, _HALF_MILLISECOND = 0x0400, 0x0800, 0x0002
-_SAMPLE_BYTES = ctypes.sizeof(api.FSAMPLE)
+_SAMPLE_TYPE = np.dtype(api.FSAMPLE)
+_SAMPLE_BYTES = _SAMPLE_TYPE.itemsize
 _BATCH_BYTES = 1 << 20
 
 
 def records(path: bytes) -> Iterator[tuple[Any, ...]]:
-    """Tuples that begin with `start`, `end`, `message` or `samples`, in the file's order."""
+    """Tuples that begin with `start`, `end`, `message` or `samples`, in the file's order.
+
+    A message overtakes the samples that wait in a batch, and says how many those are.
+    """
     error = ctypes.c_int(0)
     file = api.edf_open_file(path, _CHECK_AND_FIX, 1, 1, ctypes.byref(error))
     if not file or error.value:
@@ -42,13 +46,13 @@ def records(path: bytes) -> Iterator[tuple[Any, ...]]:
             batch += sample
             if len(batch) < _BATCH_BYTES:
                 continue
-        if batch:
+        if batch and kind != _MESSAGE:
             yield _samples(batch)
             batch = bytearray()
         if kind == _MESSAGE:
             text = record.fe.message.contents
             raw = ctypes.string_at(ctypes.addressof(text) + api.LSTRING.c.offset, max(text.len, 0))
-            yield "message", record.fe.sttime, raw.rstrip(b"\0")
+            yield "message", record.fe.sttime, raw.rstrip(b"\0"), len(batch) // _SAMPLE_BYTES
         elif kind == _RECORDING_INFO:
             flags = record.rec.sflags
             data = "GAZE" if flags & _HAS_GAZE or not flags else "HREF" if flags & _HAS_HREF else "PUPIL"
@@ -59,7 +63,7 @@ def records(path: bytes) -> Iterator[tuple[Any, ...]]:
 
 def _samples(batch: bytearray) -> tuple[Any, ...]:
     """Times, both eyes' x, y and pupil, and the pixels per degree that each sample gives."""
-    rows = np.frombuffer(batch, np.dtype(api.FSAMPLE))
+    rows = np.frombuffer(batch, _SAMPLE_TYPE)
     t_us = rows["time"].astype(np.int64) * 1000 + np.where(rows["flags"] & _HALF_MILLISECOND, 500, 0)
     return (
         "samples",

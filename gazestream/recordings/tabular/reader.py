@@ -44,10 +44,14 @@ def read_gaze_table(path: Path, screen: Screen, user_map: dict[str, str], one_la
 
     runs = _trial_runs(plan, columns, one_layout)
     spans = [
-        Span(first, stop, TrialStart(int(start_us[first]), trial, participant=who, item=item), end)
+        Span(
+            first,
+            stop,
+            TrialStart(int(start_us[first]), trial, participant=who, item=item),
+            TrialEnd(int(end_us[stop - 1])),
+        )
         for first, stop, (trial, who, item) in runs
         if trial is not None
-        for end in [TrialEnd(int(end_us[stop - 1]))]
     ]
     restarts = (np.flatnonzero(start_us[1:] < start_us[:-1]) + 1).tolist()
     if inner := sorted(set(restarts) - {first for first, _, _ in runs}):
