@@ -31,30 +31,39 @@ from gazestream.samples import Floats, Ints
 class Thresholds(NamedTuple):
     """What decides agreement with human coders. `benchmarks.detection` cross-validates their choice."""
 
-    radius_deg: float = 0.26
+    radius_deg: float = 0.24
     radius_noises: float = 2.9
-    settled_deg: float = 0.17
-    onset_noises: float = 1.4
-    confirm_us: float = 5_500
-    margin_us_per_deg: float = 30_000
-    saccade_us: float = 45_000
-    saccade_us_per_deg: float = 3_400
-    leap_deg: float = 3.7
-    shortest_us: float = 46_000
+    confirm_us: float = 5_000
+    margin_us_per_deg: float = 29_000
+    leap_deg: float = 3.4
+    onset_noises: float = 1.1
+    settled_deg: float = 0.14
+    saccade_us: float = 47_000
+    saccade_us_per_deg: float = 3_100
+    shortest_us: float = 50_000
 
 
 DEFAULTS = Thresholds()
 TYPICAL_PX_PER_DEG = 35.0
 """Stands in for an unknown screen. It only scales the thresholds: no result is given in degrees."""
 
-BRIDGED_US, BRIDGED_MOVING_US = 75_000, 50_000
-POSITION_MEMORY_US, NOISE_MEMORY_US = 4_000, 40_000
-SETTLING_US = 12_000
-FIRST_NOISE_DEG, LEAST_NOISE_DEG, VEILING_NOISE_DEG = 0.17, 0.003, 0.08
+BRIDGED_US = 75_000
+BRIDGED_MOVING_US = 50_000
+POSITION_MEMORY_US = 7_500
+NOISE_MEMORY_US = 40_000
+FIRST_NOISE_DEG = 0.2
+LEAST_NOISE_DEG = 0.003
+VEILING_NOISE_DEG = 0.06
 ONSET_DEG_S = 2.0
-DRIFT_WINDOW_US, DRIFT_CHECK_US, AFTER_PURSUIT_US = 300_000, 20_000, 120_000
-STILL_DEG, NEARLY_STILL_DEG, PURSUIT_DEG = 0.13, 0.65, 1.0
-PURSUIT_NOISES = 11.0
+SETTLING_US = 12_000
+
+DRIFT_WINDOW_US = 300_000
+DRIFT_CHECK_US = 20_000
+STILL_DEG = 0.13
+NEARLY_STILL_DEG = 0.7
+PURSUIT_DEG = 1.0
+PURSUIT_NOISES = 11.5
+AFTER_PURSUIT_US = 120_000
 
 _RING = 2048
 _MASK = _RING - 1
@@ -147,7 +156,7 @@ def _record(s: State, gaze: complex) -> None:
 @part
 def _learn_noise(s: State, step: complex) -> None:
     """The mean step on each axis. Steps are clipped, so that a saccade counts for little."""
-    weight = max(1 / s.n, s.period_us / (NOISE_MEMORY_US + 8 * s.period_us))
+    weight = max(1 / s.n, s.period_us / (NOISE_MEMORY_US + 12 * s.period_us))
     s.noise_x += weight * (min(abs(step.real), s.radius_noises * s.noise_x) + LEAST_NOISE_DEG - s.noise_x)
     s.noise_y += weight * (min(abs(step.imag), s.radius_noises * s.noise_y) + LEAST_NOISE_DEG - s.noise_y)
 
@@ -158,19 +167,20 @@ def _reach(s: State, gaze: complex) -> float:
     offset, age = gaze - s.position, s.n - s.departed
     along_x = offset.real**2 / (s.radius_deg**2 + (s.radius_noises * s.noise_x) ** 2)
     along_y = offset.imag**2 / (s.radius_deg**2 + (s.radius_noises * s.noise_y) ** 2)
-    return float((along_x + along_y) * (age / (age + 3)))
+    return float((along_x + along_y) * (age / (age + 4)))
 
 
 @part
 def _follow(s: State, gaze: complex) -> None:
-    weight = max(1 / (s.n - s.departed + 1), s.period_us / (POSITION_MEMORY_US + 2 * s.period_us))
+    """Move the running position: fast enough to keep up with drift, too slowly for a saccade."""
+    weight = max(1 / (s.n - s.departed + 1), s.period_us / (POSITION_MEMORY_US + 1.5 * s.period_us))
     s.position += weight * (gaze - s.position)
     s.inside = s.n
 
 
 @part
 def _has_departed(s: State, reach: float) -> bool:
-    """A lone sample suffices only at low rates, if it is two radii out and not so far that it looks a glitch."""
+    """At low rates one sample suffices, if it is two radii out and not so far that it may be a glitch."""
     away = s.n - s.inside
     lasted = away * s.period_us >= s.confirm_us + 2 * s.margin_us_per_deg * _noise(s)
     return bool(lasted and (away > 1 or (reach > 4 and abs(_step(s, s.n)) < s.leap_deg)))
@@ -213,7 +223,7 @@ def _settle(s: State) -> None:
     s.landed = s.first = swinging + 1
     if s.settled and s.left:
         due = s.left + 1 + int((s.saccade_us + s.saccade_us_per_deg * abs(place - s.origin)) / s.period_us)
-        s.first = max(s.first, min(s.first + _margin(s, 1.0), due))
+        s.first = max(s.first, min(s.first + _margin(s, True), due))
 
 
 @part
@@ -224,7 +234,7 @@ def _before_onset(s: State) -> int:
     last, oldest = s.inside, max(s.first, s.n - int(DRIFT_WINDOW_US / s.period_us))
     while last > oldest and (_step(s, last) * heading.conjugate()).real > least:
         last -= 1
-    return int(last - _margin(s, 1.0 if abs(_step(s, last + 1)) > s.leap_deg else 0.0))
+    return int(last - _margin(s, abs(_step(s, last + 1)) > s.leap_deg))
 
 
 @part
@@ -269,10 +279,10 @@ def _has_lasted(s: State, last: int) -> bool:
 
 
 @part
-def _margin(s: State, likely: float) -> int:
-    """How many samples of a saccade the noise may hide at its edge, given how many are `likely` to be there."""
+def _margin(s: State, extra: bool) -> int:
+    """The samples at a saccade's edge that noise may hide. `extra` adds one, unless the signal is clean."""
     noise = _noise(s)
-    return int(s.margin_us_per_deg * noise / s.period_us + likely * min(1.0, noise / VEILING_NOISE_DEG) + 0.5)
+    return int(s.margin_us_per_deg * noise / s.period_us + extra * min(1.0, noise / VEILING_NOISE_DEG) + 0.5)
 
 
 @part
