@@ -1,7 +1,9 @@
 """Labels that were given after the session, in a table of participant, trial, sentence and class."""
 
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal
 from pathlib import Path
 
 from gazestream.errors import InputError
@@ -15,6 +17,7 @@ _GROUP_COLUMNS = {
     "trial": (),
 }
 _CLASS_COLUMNS = ("class", "label", "relevance")
+_NUMBER = re.compile(r"\d{1,30}(\.\d{1,30})?([eE]\+\d\d?)?")
 
 
 def group_named(column: str) -> str:
@@ -115,6 +118,8 @@ class LabelTable:
 
 
 def _loose(name: str) -> str:
-    """Spreadsheets drop leading zeros, and people change letter case."""
+    """Spreadsheets rewrite whole numbers (007 as 7 or 7.0), and people change letter case."""
     name = plain(name)
-    return (name.lstrip("0") or "0") if name.isdecimal() else name.casefold()
+    if _NUMBER.fullmatch(name) and (number := Decimal(name)) == int(number):
+        return str(int(number))
+    return name.casefold()

@@ -49,7 +49,7 @@ def ratings():
     """As a spreadsheet leaves them, with the participant's zeros gone."""
     return [
         {
-            "Participant": 7,
+            "Participant": 7.0,
             "Trial": trial.start.trial,
             "Sentence": name,
             "Class": label[0].upper(),
