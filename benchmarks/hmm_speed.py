@@ -26,7 +26,7 @@ ITERATIONS = 10
 
 
 class Peer(BaseHMM):
-    """Rows are: one fixation or many (0 or 1), log duration, and move (0 to 4)."""
+    """Rows are: one fixation or many (0 or 1), log duration, and move (0 to 5)."""
 
     def __init__(self, states=None):
         super().__init__(
@@ -38,18 +38,18 @@ class Peer(BaseHMM):
         self.mean_, self.sd_ = states[:, hmm.MEAN].copy(), states[:, hmm.SD].copy()
 
     def _get_n_fit_scalars_per_param(self):
-        return {"s": 1, "t": 2, "e": 14}
+        return {"s": 1, "t": 2, "e": 16}
 
     def _compute_likelihood(self, X):
         density = np.exp(-0.5 * ((X[:, 1:2] - self.mean_) / self.sd_) ** 2) / (np.sqrt(2 * np.pi) * self.sd_)
         return density * self.counts_[X[:, 0].astype(int)] * self.moves_[X[:, 2].astype(int)]
 
     def _initialize_sufficient_statistics(self):
-        return super()._initialize_sufficient_statistics() | {"e": np.zeros((9, 2))}
+        return super()._initialize_sufficient_statistics() | {"e": np.zeros((10, 2))}
 
     def _accumulate_sufficient_statistics(self, stats, X, lattice, posteriors, forward, backward):
         super()._accumulate_sufficient_statistics(stats, X, lattice, posteriors, forward, backward)
-        columns = np.vstack([1 - X[:, 0], X[:, 0], X[:, 1], X[:, 1] ** 2, X[:, 2] == np.arange(5)[:, None]])
+        columns = np.vstack([1 - X[:, 0], X[:, 0], X[:, 1], X[:, 1] ** 2, X[:, 2] == np.arange(6)[:, None]])
         stats["e"] += columns @ posteriors
 
     def _do_mstep(self, stats):
@@ -60,8 +60,7 @@ class Peer(BaseHMM):
 
 
 def for_peer(visits):
-    moves = visits[:, MOVE] - (visits[:, MOVE] >= RETURN)
-    rows = np.column_stack([visits[:, FIXATIONS] > 1, visits[:, LOG_DURATION], moves])
+    rows = np.column_stack([visits[:, FIXATIONS] > 1, visits[:, LOG_DURATION], visits[:, MOVE]])
     return rows, np.diff(np.flatnonzero(np.append(visits[:, OPENS], 1)))
 
 

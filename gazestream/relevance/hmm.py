@@ -13,18 +13,13 @@ from gazestream.jit import batch_kernel, kernel
 from gazestream.reading.visits import FIXATIONS, LOG_DURATION, MOVE, OPENS, RETURN, UNKNOWN
 from gazestream.samples import Floats, Ints
 
-START, TO, ONE, MANY, MEAN, SD, MOVES, COLUMNS = 0, 1, 3, 4, 5, 6, 7, 12
-MOVE_NAMES = ("next", "skip", "back", "jump", "last")
+START, TO, ONE, MANY, MEAN, SD, MOVES, COLUMNS = 0, 1, 3, 4, 5, 6, 7, 13
+# The paper's five moves leave open where a return to another sentence belongs; here it is a sixth.
+MOVE_NAMES = ("next", "skip", "back", "return", "jump", "last")
 
 _PEAK = 1 / math.sqrt(2 * math.pi)
 # Running products are brought back to 1 when they leave this range, which spares a logarithm at most visits.
 _SMALL, _LARGE = 1e-100, 1e100
-
-
-@kernel
-def _move_column(move: float) -> int:
-    """The paper has one move for going back, within the sentence or to another."""
-    return MOVES + int(move) - (move >= RETURN)
 
 
 @kernel
@@ -39,7 +34,7 @@ def _densities(states: Floats, c: int, visits: Floats, row: int) -> tuple[float,
     column = ONE + (visits[row, FIXATIONS] > 1)
     a, b = a * _PEAK * states[c, 0, column], b * _PEAK * states[c, 1, column]
     if visits[row, MOVE] != UNKNOWN:
-        column = _move_column(visits[row, MOVE])
+        column = MOVES + int(visits[row, MOVE])
         a, b = a * states[c, 0, column], b * states[c, 1, column]
     lesser, a_leads = math.exp(-abs(log_a - log_b)), log_a > log_b
     return a * (1.0 if a_leads else lesser), b * (lesser if a_leads else 1.0), log_a if a_leads else log_b
@@ -78,7 +73,7 @@ def _count(counts: Floats, c: int, s: int, visits: Floats, row: int, weight: flo
     counts[c, s, MEAN] += weight * x
     counts[c, s, SD] += weight * x * x
     if visits[row, MOVE] != UNKNOWN:
-        counts[c, s, _move_column(visits[row, MOVE])] += weight
+        counts[c, s, MOVES + int(visits[row, MOVE])] += weight
 
 
 @batch_kernel

@@ -13,8 +13,6 @@ from gazestream.relevance.baum_welch import baum_welch
 from gazestream.relevance.discriminative import TwoLevel, contrast, extended_baum_welch
 from tests.relevance.readers import random_fixations, visits_of
 
-PAPER_MOVE = {v.NEXT: 0, v.SKIP: 1, v.BACK: 2, v.RETURN: 2, v.JUMP: 3, v.LAST: 4}
-
 
 def random_states(seed, classes=3):
     rng = np.random.default_rng(seed)
@@ -39,7 +37,7 @@ def every_path(pair, viewing):
     for visit, states in zip(viewing, paths.T, strict=True):
         log_p += np.log(pair[states, hmm.MANY if visit[v.FIXATIONS] > 1 else hmm.ONE])
         if visit[v.MOVE] != v.UNKNOWN:
-            log_p += np.log(pair[states, hmm.MOVES + PAPER_MOVE[visit[v.MOVE]]])
+            log_p += np.log(pair[states, hmm.MOVES + int(visit[v.MOVE])])
     return paths, log_p
 
 
