@@ -3,7 +3,8 @@
     GAZESTREAM_DATA=... python -m benchmarks.detector_speed
 
 Each signal is real gaze, repeated to length. The tools take turns, and each goes from positions in pixels to
-events. "I-VT alone" is given its velocities ready-made.
+events. pymovements runs with its defaults, in two ways: through a Gaze object, as its tutorials advise, and
+as bare functions on arrays, which is faster.
 """
 
 import os
@@ -21,6 +22,7 @@ from benchmarks.detection.runs import read_eyelink
 from gazestream.detection import make_detector
 from gazestream.settings import DetectorName
 
+THROUGH_GAZE, BARE = "I-VT through Gaze", "I-VT, bare"
 REPEATS = 7
 LIVE_SAMPLES = 20_000
 DETECTORS = get_args(DetectorName)
@@ -41,17 +43,24 @@ def ours(name: DetectorName, trial: Trial) -> Callable[[], object]:
 
 
 def peers(trial: Trial) -> dict[str, Callable[[], object]]:
-    positions_px, rate_hz = np.column_stack([trial.x_px, trial.y_px]), trial.rate_hz
-    shortest = round(0.1 * rate_hz)
+    screen, rate_hz = trial.screen, trial.rate_hz
+    positions_px = np.column_stack([trial.x_px, trial.y_px])
+    positions_deg = positions_px / screen.px_per_deg
 
-    def velocities() -> np.ndarray:
-        return pos2vel(positions_px / trial.screen.px_per_deg, rate_hz)
+    def through_gaze() -> object:
+        experiment = pymovements.Experiment(sampling_rate=rate_hz)
+        gaze = pymovements.gaze.from_numpy(
+            time=trial.t_us / 1000, position=positions_deg.T, experiment=experiment
+        )
+        gaze.pos2vel()
+        gaze.detect("ivt")
+        return gaze.events
 
-    ready = velocities()
-    return {
-        "pymovements I-VT": lambda: pymovements.events.ivt(velocities(), minimum_duration=shortest),
-        "I-VT alone": lambda: pymovements.events.ivt(ready, minimum_duration=shortest),
-    }
+    def bare() -> object:
+        velocities = pos2vel(positions_px / screen.px_per_deg, rate_hz)
+        return pymovements.events.ivt(velocities, minimum_duration=round(0.1 * rate_hz))
+
+    return {THROUGH_GAZE: through_gaze, BARE: bare}
 
 
 def one_by_one(name: DetectorName, trial: Trial) -> Callable[[], object]:
@@ -87,12 +96,12 @@ def main(data: Path) -> None:
         "Hooge's adults, 50 Hz, 10 min": repeated([trial.at_50_hz() for trial in adults], 30_000),
     }
     for title, trial in signals.items():
-        print(f"{title}: million samples/s (slowest-fastest), and times pymovements I-VT")
+        print(f"{title}: million samples/s (slowest-fastest), and times I-VT through Gaze and bare")
         times = seconds({name: ours(name, trial) for name in DETECTORS} | peers(trial))
         for name, spread in times.items():
             fastest, median, slowest = len(trial.t_us) / spread / 1e6
-            ratio = times["pymovements I-VT"][1] / spread[1]
-            print(f"  {name:24}{median:7.2f} ({slowest:.2f}-{fastest:.2f}){ratio:8.1f}x")
+            ratios = "".join(f"{times[peer][1] / spread[1]:8.1f}x" for peer in (THROUGH_GAZE, BARE))
+            print(f"  {name:24}{median:7.2f} ({slowest:.2f}-{fastest:.2f}){ratios}")
     print("One sample a call: microseconds (least-most)")
     for name, spread in seconds({name: one_by_one(name, reading) for name in DETECTORS}).items():
         least, median, most = spread / LIVE_SAMPLES * 1e6

@@ -49,6 +49,8 @@ TYPICAL_PX_PER_DEG = 35.0
 
 BRIDGED_US = 75_000
 BRIDGED_MOVING_US = 50_000
+PERIOD_MEMORY = 200
+SPACING_MEMORY_US = 1_000_000
 POSITION_MEMORY_US = 7_500
 NOISE_MEMORY_US = 40_000
 FIRST_NOISE_DEG = 0.2
@@ -65,6 +67,7 @@ PURSUIT_DEG = 1.0
 PURSUIT_NOISES = 11.5
 AFTER_PURSUIT_US = 120_000
 
+_RATE_BLOCK = 16
 _RING = 2048
 _MASK = _RING - 1
 _SHORTEST_PERIOD_US = 200.0  # keeps the longest window inside the ring
@@ -73,7 +76,8 @@ _FIELDS = np.dtype(
         *((name, np.float64) for name in (*Thresholds._fields, "deg_per_px", "noise_x", "noise_y")),
         ("period_us", np.float64),  # the mean interval between samples
         ("spacing_us", np.float64),  # the same weighted by time: with bursts, the interval between bursts
-        ("watched_us", np.float64),
+        *((name, np.float64) for name in ("watched_us", "intervals", "noise_weight", "position_weight")),
+        ("measured", np.int64),  # the latest sample that the rate takes in
         ("now_us", np.int64),
         ("start_us", np.int64),
         ("marked", np.int64),  # the rows written in this call
@@ -124,57 +128,76 @@ def _detect(t_us: Ints, x_px: Floats, y_px: Floats, memory: Memory, marks: Ints)
             s.tracking = True
             _begin_rest(s, s.n)
             continue
-        reach = _reach(s, gaze)
+        offset = gaze - s.position
+        reach = _reach(s, offset)
         _learn_noise(s, _step(s, s.n))
         if reach <= 1:
-            _follow(s, gaze)
+            _follow(s, offset)
             if not s.fixating:
                 _consider_rest(s, marks)
             elif s.n >= s.check:
                 _watch_for_pursuit(s, marks)
         elif _has_departed(s, reach):
-            _close(s, _before_onset(s), marks)
+            if s.fixating or _has_lasted(s, s.inside):
+                _close(s, _before_onset(s), marks)
             _begin_rest(s, s.inside + 1)
     return int(s.marked)
 
 
 @part
 def _record(s: State, gaze: complex) -> None:
-    """Keep the sample, and measure the rate from it."""
     before, here = s.n & _MASK, (s.n + 1) & _MASK
-    step_us = s.now_us - s.t_us[before]
-    if s.tracking:
-        s.period_us = max(s.period_us + (step_us - s.period_us) * max(1 / s.n, 0.005), _SHORTEST_PERIOD_US)
-    if s.n:
-        step_us = min(step_us, BRIDGED_MOVING_US)
-        s.watched_us = min(s.watched_us + step_us, 1e6)
-        s.spacing_us += (step_us - s.spacing_us) * (step_us / s.watched_us)
     s.n += 1
     s.t_us[here], s.gaze[here], s.gaze_sum[here] = s.now_us, gaze, s.gaze_sum[before] + gaze
+    if s.n < 2 * _RATE_BLOCK or s.n % _RATE_BLOCK == 0:
+        _measure_rate(s)
+
+
+@part
+def _measure_rate(s: State) -> None:
+    """Take in a block of intervals, and work out what depends on the rate: too slow to do on each sample."""
+    bridged = bridged_us = total_us = squares_us = 0
+    for sample in range(max(s.measured, 1), s.n):
+        step_us = s.t_us[(sample + 1) & _MASK] - s.t_us[sample & _MASK]
+        if step_us <= s.spacing_us + BRIDGED_MOVING_US:
+            bridged, bridged_us = bridged + 1, bridged_us + step_us
+        step_us = min(step_us, BRIDGED_MOVING_US)
+        total_us, squares_us = total_us + step_us, squares_us + step_us * step_us
+    s.measured = s.n
+    if total_us:
+        s.watched_us = min(s.watched_us + total_us, SPACING_MEMORY_US)
+        s.spacing_us += (squares_us - s.spacing_us * total_us) / s.watched_us
+    if bridged:
+        s.intervals = min(s.intervals + bridged, PERIOD_MEMORY)
+        s.period_us = max(
+            s.period_us + (bridged_us - s.period_us * bridged) / s.intervals, _SHORTEST_PERIOD_US
+        )
+        s.noise_weight = max(1 / s.n, s.period_us / (NOISE_MEMORY_US + 12 * s.period_us))
+        s.position_weight = s.period_us / (POSITION_MEMORY_US + 1.5 * s.period_us)
 
 
 @part
 def _learn_noise(s: State, step: complex) -> None:
     """The mean step on each axis. Steps are clipped, so that a saccade counts for little."""
-    weight = max(1 / s.n, s.period_us / (NOISE_MEMORY_US + 12 * s.period_us))
+    weight = s.noise_weight
     s.noise_x += weight * (min(abs(step.real), s.radius_noises * s.noise_x) + LEAST_NOISE_DEG - s.noise_x)
     s.noise_y += weight * (min(abs(step.imag), s.radius_noises * s.noise_y) + LEAST_NOISE_DEG - s.noise_y)
 
 
 @part
-def _reach(s: State, gaze: complex) -> float:
+def _reach(s: State, offset: complex) -> float:
     """The squared distance from the running position, in radii. The ellipse is wider while that is new."""
-    offset, age = gaze - s.position, s.n - s.departed
-    along_x = offset.real**2 / (s.radius_deg**2 + (s.radius_noises * s.noise_x) ** 2)
-    along_y = offset.imag**2 / (s.radius_deg**2 + (s.radius_noises * s.noise_y) ** 2)
-    return float((along_x + along_y) * (age / (age + 4)))
+    age = s.n - s.departed
+    across = s.radius_deg**2 + (s.radius_noises * s.noise_x) ** 2
+    down = s.radius_deg**2 + (s.radius_noises * s.noise_y) ** 2
+    return float((offset.real**2 * down + offset.imag**2 * across) * age / (across * down * (age + 4)))
 
 
 @part
-def _follow(s: State, gaze: complex) -> None:
+def _follow(s: State, offset: complex) -> None:
     """Move the running position: fast enough to keep up with drift, too slowly for a saccade."""
-    weight = max(1 / (s.n - s.departed + 1), s.period_us / (POSITION_MEMORY_US + 1.5 * s.period_us))
-    s.position += weight * (gaze - s.position)
+    weight = max(1 / (s.n - s.departed + 1), s.position_weight)
+    s.position += complex(weight * offset.real, weight * offset.imag)
     s.inside = s.n
 
 
@@ -183,7 +206,7 @@ def _has_departed(s: State, reach: float) -> bool:
     """At low rates one sample suffices, if it is two radii out and not so far that it may be a glitch."""
     away = s.n - s.inside
     lasted = away * s.period_us >= s.confirm_us + 2 * s.margin_us_per_deg * _noise(s)
-    return bool(lasted and (away > 1 or (reach > 4 and abs(_step(s, s.n)) < s.leap_deg)))
+    return bool(lasted and (away > 1 or (reach > 4 and _length(_step(s, s.n)) < s.leap_deg)))
 
 
 @part
@@ -217,12 +240,14 @@ def _settle(s: State) -> None:
     place = _mean(s, latest + 1, s.n)
     radius = math.hypot(s.settled_deg, s.radius_noises * _noise(s))
     swinging = latest
-    while swinging >= s.first and abs(s.gaze[swinging & _MASK] - place) <= radius:
+    while swinging >= s.first and _length(s.gaze[swinging & _MASK] - place) <= radius:
         swinging -= 1
     s.settled = swinging < latest or swinging <= s.first
     s.landed = s.first = swinging + 1
     if s.settled and s.left:
-        due = s.left + 1 + int((s.saccade_us + s.saccade_us_per_deg * abs(place - s.origin)) / s.period_us)
+        due = (
+            s.left + 1 + int((s.saccade_us + s.saccade_us_per_deg * _length(place - s.origin)) / s.period_us)
+        )
         s.first = max(s.first, min(s.first + _margin(s, True), due))
 
 
@@ -230,11 +255,11 @@ def _settle(s: State) -> None:
 def _before_onset(s: State) -> int:
     """Date the end: before the first of the steps that led toward the latest sample."""
     heading = s.gaze[s.n & _MASK] - s.position
-    least = (ONSET_DEG_S * s.period_us / 1e6 + s.onset_noises * _noise(s)) * abs(heading)
+    least = (ONSET_DEG_S * s.period_us / 1e6 + s.onset_noises * _noise(s)) * _length(heading)
     last, oldest = s.inside, max(s.first, s.n - int(DRIFT_WINDOW_US / s.period_us))
     while last > oldest and (_step(s, last) * heading.conjugate()).real > least:
         last -= 1
-    return int(last - _margin(s, abs(_step(s, last + 1)) > s.leap_deg))
+    return int(last - _margin(s, _length(_step(s, last + 1)) > s.leap_deg))
 
 
 @part
@@ -289,7 +314,7 @@ def _margin(s: State, extra: bool) -> int:
 def _drifts(s: State, first: int, last: int, deg: float, noises: float) -> bool:
     """Whether the two halves of a stretch lie further apart than `deg` and so many standard errors."""
     half = (last - first + 1) // 2
-    apart = abs(_mean(s, last - half + 1, last) - _mean(s, first, first + half - 1))
+    apart = _length(_mean(s, last - half + 1, last) - _mean(s, first, first + half - 1))
     return apart > deg + noises * _noise(s) / math.sqrt(half)
 
 
@@ -306,3 +331,9 @@ def _step(s: State, sample: int) -> complex:
 @part
 def _noise(s: State) -> float:
     return float(s.noise_x + s.noise_y) / 2
+
+
+@part
+def _length(offset: complex) -> float:
+    """Several times faster than abs(), which guards against overflow."""
+    return math.sqrt(offset.real**2 + offset.imag**2)

@@ -36,7 +36,7 @@ _FLUSH_GAP_US = 10_000_000
 
 def part(function: F) -> F:
     """A part of a kernel in the same file. Python never calls it, so it compiles faster than a kernel."""
-    return cast(F, register_jitable(error_model="numpy")(function))
+    return cast(F, register_jitable(error_model="numpy", forceinline=True)(function))
 
 
 class Kind:
