@@ -17,7 +17,7 @@ from gazestream.relevance.measures import Period, Predictions, Result, mcnemar, 
 from gazestream.relevance.model import FOUND, Model
 from gazestream.relevance.selection import deal
 from gazestream.relevance.sources import Corpus
-from gazestream.relevance.training import Training, classes_in
+from gazestream.relevance.training import Training, classes_in, count_classes
 from gazestream.relevance.trials import Trial
 
 MAX_FOLDS = 50
@@ -115,7 +115,9 @@ class _Judge:
         self._models = {method: Model(training.fit(method)) for method in methods}
         with threadpool_limits(1):
             self._lda = Lda(trials, classes)
-        self._shares = (training.class_counts / training.class_counts.sum()).tolist()
+        # Taken from all trials. With even classes, a fold's own majority would always be the wrong guess.
+        counts = count_classes(corpus.trials, classes)
+        self._shares = (counts / counts.sum()).tolist()
 
     def judge(self, trial: Trial) -> Iterator[_Judgement]:
         end_s = trial.looks[-1].end_s

@@ -51,6 +51,11 @@ def classes_in(trials: Sequence[Trial]) -> list[ClassName]:
     return classes
 
 
+def count_classes(trials: Sequence[Trial], classes: Sequence[ClassName]) -> Ints:
+    numbers = np.concatenate([trial.class_numbers(classes) for trial in trials])
+    return np.bincount(numbers[numbers != UNLABELLED], minlength=len(classes))
+
+
 class Training:
     """One set of training trials. The models that are asked of it share their Baum-Welch fit."""
 
@@ -59,9 +64,8 @@ class Training:
     ) -> None:
         self._trials, self._classes, self._preprocessing = trials, classes, preprocessing
         self._labels = [trial.class_numbers(classes) for trial in trials]
-        numbers = np.concatenate(self._labels)
-        self.class_counts = np.bincount(numbers[numbers != UNLABELLED], minlength=len(classes))
-        for name, count in zip(classes, self.class_counts, strict=True):
+        self._class_counts = count_classes(trials, classes)
+        for name, count in zip(classes, self._class_counts, strict=True):
             if count < MIN_SENTENCES:
                 raise InputError(
                     f"only {count} {name} sentences were read in the trials to train on, and "
@@ -100,7 +104,7 @@ class Training:
         participants, items = (
             len({t.groups[key] for t in self._trials if key in t.groups}) for key in ("participant", "item")
         )
-        fitted_on = FittedOn(len(self._trials), int(self.class_counts.sum()), participants, items)
+        fitted_on = FittedOn(len(self._trials), int(self._class_counts.sum()), participants, items)
         hmm = Hmm.from_arrays(prior, np.tile(prior, (len(prior), 1)), states)
         cue = bool(self._found.any())
         return Document(

@@ -65,6 +65,15 @@ def test_nothing_is_learnt_from_shuffled_labels(small):
     assert methods["context"].accuracy < methods["majority"].accuracy + 0.05
 
 
+def test_with_even_classes_the_majority_scores_a_half_not_nothing(small):
+    trials = [
+        replace(t, labels={"1": ("irrelevant", "relevant")[int(t.groups["item"]) % 3 == 0]})
+        for t in small.trials
+        if int(t.groups["item"]) in (0, 1, 2, 3)
+    ]
+    assert regrouped(small, trials, folds=4)["majority"].accuracy == 0.5
+
+
 def test_evaluate_prints_the_same_as_tables_and_as_json(relevance, small_table):
     (held_out,) = json.loads(relevance("evaluate", small_table, "--group", "reader", "--json").stdout)[
         "held_out"
