@@ -48,16 +48,16 @@ TYPICAL_PX_PER_DEG = 35.0
 """Stands in for an unknown screen. It only scales the thresholds: no result is given in degrees."""
 
 BRIDGED_US = 75_000
-BRIDGED_MOVING_US = 50_000
-PERIOD_MEMORY = 200
+BRIDGED_MOVING_US = 50_000  # outside a fixation, where a short loss is more likely a blink
+PERIOD_MEMORY = 200  # intervals
 SPACING_MEMORY_US = 1_000_000
 POSITION_MEMORY_US = 7_500
 NOISE_MEMORY_US = 40_000
-FIRST_NOISE_DEG = 0.2
-LEAST_NOISE_DEG = 0.003
-VEILING_NOISE_DEG = 0.06
-ONSET_DEG_S = 2.0
-SETTLING_US = 12_000
+FIRST_NOISE_DEG = 0.2  # assumed until measured
+LEAST_NOISE_DEG = 0.003  # lets the clipped estimate grow again after a noise-free stretch
+VEILING_NOISE_DEG = 0.06  # from here up, noise can hide a whole sample of a saccade
+ONSET_DEG_S = 2.0  # slower steps are drift, however clean the signal
+SETTLING_US = 12_000  # how far past a departure to look for swings
 
 DRIFT_WINDOW_US = 300_000
 DRIFT_CHECK_US = 20_000
@@ -113,9 +113,8 @@ def _detect(t_us: Ints, x_px: Floats, y_px: Floats, memory: Memory, marks: Ints)
     for i in range(len(t_us)):
         s.now_us = t_us[i]
         seen_us = s.t_us[s.n & _MASK]
-        if s.tracking and s.now_us - seen_us > s.spacing_us + (
-            BRIDGED_US if s.fixating else BRIDGED_MOVING_US
-        ):
+        bridged_us = BRIDGED_US if s.fixating else BRIDGED_MOVING_US
+        if s.tracking and s.now_us - seen_us > s.spacing_us + bridged_us:
             _close(s, s.inside, marks)
             s.tracking, s.left = False, 0
         if not abs(x_px[i]) + abs(y_px[i]) < FARTHEST_PX:
@@ -169,9 +168,8 @@ def _measure_rate(s: State) -> None:
         s.spacing_us += (squares_us - s.spacing_us * total_us) / s.watched_us
     if bridged:
         s.intervals = min(s.intervals + bridged, PERIOD_MEMORY)
-        s.period_us = max(
-            s.period_us + (bridged_us - s.period_us * bridged) / s.intervals, _SHORTEST_PERIOD_US
-        )
+        s.period_us += (bridged_us - s.period_us * bridged) / s.intervals
+        s.period_us = max(s.period_us, _SHORTEST_PERIOD_US)
         s.noise_weight = max(1 / s.n, s.period_us / (NOISE_MEMORY_US + 12 * s.period_us))
         s.position_weight = s.period_us / (POSITION_MEMORY_US + 1.5 * s.period_us)
 
