@@ -178,7 +178,9 @@ function paintHighlight(context, lines, colourName) {
 function paintWords(context, view, words) {
   const rects = words.map(({ rect }) => view.rect(rect));
   context.font = font(100);
-  const natural = context.measureText(words.map(({ text }) => text).join("")).width;
+  // Boxes that touch, as a tracker's interest areas do, include the space between words.
+  const touching = rects.length > 1 && overlap(rects[1], [rects[0][0] - 1, rects[0][1], rects[0][2] + 2, 1]);
+  const natural = context.measureText(words.map(({ text }) => text).join(touching ? " " : "")).width;
   const boxed = rects.reduce((sum, rect) => sum + rect[2], 0);
   const sizePx = Math.min(0.8 * rects[0][3], (95 * boxed) / natural);
   context.font = font(sizePx.toFixed(1));
@@ -188,9 +190,10 @@ function paintWords(context, view, words) {
   context.textAlign = "start";
   words.forEach(({ text }, index) => {
     const [x, y, width, height] = rects[index];
+    const room = touching ? Math.max(width - 0.3 * sizePx, 1) : width;
     const legible = text && sizePx >= MIN_TEXT_PX;
     context.fillStyle = colour(legible ? "text" : "area-edge");
-    if (legible) context.fillText(text, leftwards ? x + width : x, y + height / 2 + 0.5, width);
+    if (legible) context.fillText(text, leftwards ? x + width : x, y + height / 2 + 0.5, room);
     else context.fillRect(x, y + height / 3, Math.max(width - 1, 1), height / 3);
   });
 }
