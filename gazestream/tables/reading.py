@@ -113,9 +113,10 @@ def _parse(block: bytes, header: Header, places: list[int], line: int) -> pl.Dat
 
 
 def _without_empty_rows(frame: pl.DataFrame) -> pl.DataFrame:
+    """Also without what is no data in any cell: a code fence, or dashes that stand for no unit."""
     empty = frame
     for name in frame.columns[1:]:
-        empty = empty.filter(pl.col(name).str.strip_chars().fill_null("") == "")
+        empty = empty.filter(pl.col(name).str.strip_chars(" \t\r\u00a0`-").fill_null("") == "")
         if empty.is_empty():
             return frame
     return frame.join(empty.select(LINE), on=LINE, how="anti", maintain_order="left")

@@ -21,12 +21,12 @@ def read(tmp_path):
     [
         "participant,score\n007,12.5\nZoë,\n",
         "\ufeffParticipant ,SCORE\r\n007, 12.5\r\nZoë,NA",
-        "participant,score\r007,1.25e1\rZoë,n/a\r",
+        "```csv\rparticipant,score\r,-\r007,1.25e1\rZoë,n/a\r```\r",
         "sep=;\nparticipant;score;\n007;12,5;\nZoë;;\n;;\n",
         'My study\n\nscore\tnote\tparticipant\n12.5\t17" screen\t007\n  \n\t"\tZoë\n',
         '"participant","score","note"\n"007","12,5","a,\nb"\n\n"Zoë","",""\n',
     ],
-    ids=["clean", "windows", "mac", "semicolons", "title-and-tabs", "quoted"],
+    ids=["clean", "windows", "mac-and-fenced", "semicolons", "title-and-tabs", "quoted"],
 )
 def test_tables_as_people_save_them(read, text):
     table = read(text)
