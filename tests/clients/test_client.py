@@ -16,6 +16,9 @@ CENTRES = {"1": (213, 170), "3": (1066, 170), "7": (213, 853), "9": (1066, 853)}
 
 
 def look(eye, client, point):
+    """The eye fills in overdue samples, so let it catch up, or its move would predate the last command."""
+    asked_s = client.clock()
+    until(lambda: client.clock() - client.age > asked_s + 0.02)
     eye.at = point
     until(lambda: (now := client.fixation) and math.dist((now["x_px"], now["y_px"]), point) < 5)
     return until(lambda: (now := client.fixation) and client.clock() > now["start_s"] + 0.2 and now)
