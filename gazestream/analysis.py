@@ -18,6 +18,7 @@ from gazestream.settings import Settings
 from gazestream.stages.history import BLOCK, FOREVER, History
 from gazestream.stages.trial import Trial
 
+_STEPS_FOR_RATE = 50
 _PUPIL_LAG_US = 500_000, 1_500_000
 
 
@@ -75,7 +76,7 @@ def analyse(recording: Recording, settings: Settings = Settings()) -> Analysis:
     summary = {
         "samples": int(totals.samples),
         "lost_samples": int(totals.lost),
-        "rate_hz": totals.rate_hz,
+        "rate_hz": (totals.steps < _STEPS_FOR_RATE and recording.stated_rate_hz) or totals.rate_hz,
         "fixations": len(fixations),
         "trials": len(trials),
         "excluded": [

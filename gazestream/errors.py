@@ -8,6 +8,8 @@ GazestreamError
 └── ServiceError   the service cannot listen or record
 """
 
+from collections.abc import Iterable
+
 
 class GazestreamError(Exception):
     """A failure that the user can act on. `code` is what clients see in an `error` message."""
@@ -40,3 +42,10 @@ class DeviceError(GazestreamError):
 
 class ServiceError(GazestreamError):
     code = "service"
+
+
+def listed(names: Iterable[object], most: int = 12) -> str:
+    """Names for a message: quoted, each once, and no more of them than a person will read."""
+    unique = list(dict.fromkeys(names))
+    more = f" and {len(unique) - most} more" if len(unique) > most else ""
+    return ", ".join(map(repr, unique[:most])) + more or "none"

@@ -9,13 +9,13 @@ from statistics import median
 from benchmarks.live.rig import US, Client, contender, cpu_s, measure, tracker
 from tests.support import GAZESTREAM, serving
 
-_COUNTS = 2, 4, 8, 12, 16, 20, 24, 32, 40, 48, 64
+_COUNTS = 4, 8, 10, 12, 16, 20, 24, 32, 40, 48, 64
 _P99_US = 10_000
 
 
 def trackers(rounds: int, seconds: float) -> None:
     print(
-        f"\nTrackers at 1000 Hz, a client each. Carried: none lost, and median p99 of {rounds} runs under 10 ms"
+        f"\nTrackers at 1000 Hz, a client each. Carried: none lost, p99 under 10 ms. Medians of {rounds} runs"
     )
     carried = {US: 0, "ezmsg": 0}
     going = set(carried)
@@ -28,7 +28,8 @@ def trackers(rounds: int, seconds: float) -> None:
             p50, p99 = (median(run.quantile(share) for run in its) for share in (0.5, 0.99))
             lost, cores = sum(run.lost for run in its), median(run.cores for run in its)
             print(
-                f"{count:3} {name:11}median {p50 / 1000:6.2f} ms, p99 {p99 / 1000:7.2f} ms, {cores:.2f} cores, {lost} lost"
+                f"{count:3} {name:11}median {p50 / 1000:6.2f} ms, p99 {p99 / 1000:7.2f} ms,",
+                f"{cores:.2f} cores, {lost} lost",
             )
             if p99 < _P99_US and not lost:
                 carried[name] = count

@@ -141,6 +141,8 @@ def measure(name: str, seconds: float, streams: int = 1, words: int = 100, besid
         began = cpu_s(child), local_clock()
         source.stdin.write(b"\n")
         run = _listen(clients, round(seconds * RATE_HZ) * streams, local_clock() + seconds + 3)
+        if name != US:  # The peers get a warm-up, which ezmsg's inlet needs; the service gets none.
+            del run.delays_us["gaze"][: RATE_HZ * streams]
         run.cores = (cpu_s(child) - began[0]) / (local_clock() - began[1])
         return run
 

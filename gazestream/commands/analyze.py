@@ -36,14 +36,9 @@ def analyze(
     from gazestream.batch import map_files
     from gazestream.configuration import choices_from
     from gazestream.outputs import analyse_into, folders_for
-    from gazestream.recordings.files import ReadOptions
 
-    reading = ReadOptions(
-        screen=o.screen_from(screen_px, screen_mm, distance_mm),
-        layout=layout,
-        columns=o.pairs_from(columns, "--columns"),
-        channels=o.pairs_from(channels, "--channels"),
-        participant=participant,
+    reading = o.reading_from(
+        o.screen_from(screen_px, screen_mm, distance_mm), layout, columns, channels, participant
     )
     choices = choices_from(
         model=model,

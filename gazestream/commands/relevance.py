@@ -134,15 +134,14 @@ def evaluate(
 
 def _gather(given: dict[str, Any], groups: list[str]) -> "Corpus":
     """The labelled trials, by the options that both commands have."""
-    from gazestream.recordings.files import ReadOptions
     from gazestream.relevance.sources import gather
 
-    reading = ReadOptions(
-        screen=o.screen_from(given["screen_px"], given["screen_mm"], given["distance_mm"]),
-        layout=given["layout"],
-        columns=o.pairs_from(given["columns"], "--columns"),
-        channels=o.pairs_from(given["channels"], "--channels"),
-        participant=given["participant"],
+    reading = o.reading_from(
+        o.screen_from(given["screen_px"], given["screen_mm"], given["distance_mm"]),
+        given["layout"],
+        given["columns"],
+        given["channels"],
+        given["participant"],
     )
     options = {name: given[name] for name in ("end_reason", "detector", "lines")}
     corpus = gather(given["files"], reading, given["labels"], groups, given["classes"] == 2, **options)

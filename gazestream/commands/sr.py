@@ -84,15 +84,9 @@ def fit(
     score_of, areas = read_scores(scores), _names(aois, "--aois")
     if files:
         from gazestream.batch import analyse_files
-        from gazestream.recordings.files import ReadOptions
         from gazestream.sr.fitting.from_recordings import from_recordings
 
-        reading = ReadOptions(
-            screen=o.screen_from(screen_px, screen_mm, distance_mm),
-            layout=layout,
-            columns=o.pairs_from(columns, "--columns"),
-            channels=o.pairs_from(channels, "--channels"),
-        )
+        reading = o.reading_from(o.screen_from(screen_px, screen_mm, distance_mm), layout, columns, channels)
         analyses = analyse_files(
             files, reading, detector=detector, lines=lines, keep_repeats=bool(keep_repeats)
         )

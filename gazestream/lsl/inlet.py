@@ -52,6 +52,9 @@ class Inlet:
         self._error = ctypes.c_int()
         # pylsl's pull_chunk builds these arguments anew on each call, which takes longer than our analysis.
         self._pull = self._inlet.do_pull_chunk
+        # The same function, for calls that do not wait: giving up the GIL would cost more than they do.
+        self._take = ctypes.PYFUNCTYPE(ctypes.c_ulong)(ctypes.cast(self._pull, ctypes.c_void_p).value or 0)
+        self._all = self._arguments(0, _MAX_CHUNK, ctypes.c_double(0))
         self._timeout = ctypes.c_double()
         self._wait_for_one = self._arguments(0, 1, self._timeout)
         self._drain = self._arguments(1, _MAX_CHUNK - 1, ctypes.c_double(0))
@@ -72,11 +75,13 @@ class Inlet:
 
     def pull(self, timeout_s: float) -> tuple[NDArray[Any], Floats] | None:
         """Wait for one sample, and take those behind it too. The next pull overwrites the arrays."""
-        self._timeout.value = timeout_s
-        if not self._pull(*self._wait_for_one):
-            if self._error.value:
-                raise StreamLostError(f"stream {self._name!r} was closed by its publisher")
-            return None
-        if more := self._pull(*self._drain) // self._width:
-            return self._raw[: more + 1], self._stamps[: more + 1]
-        return self._one
+        if timeout_s:
+            self._timeout.value = timeout_s
+            rows = self._pull(*self._wait_for_one) and 1 + self._take(*self._drain) // self._width
+        else:
+            rows = self._take(*self._all) // self._width
+        if rows:
+            return self._one if rows == 1 else (self._raw[:rows], self._stamps[:rows])
+        if self._error.value:
+            raise StreamLostError(f"stream {self._name!r} was closed by its publisher")
+        return None

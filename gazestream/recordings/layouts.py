@@ -2,14 +2,13 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
 from msgspec.structs import replace
 
-from gazestream.errors import InputError
+from gazestream.errors import InputError, listed
 from gazestream.layout import Layout
 from gazestream.log import Entry, Fixation, LayoutUpdate, TrialEnd, TrialStart
 from gazestream.recordings.assembly import WHOLE_RECORDING
@@ -63,7 +62,7 @@ def read_layouts(path: Path) -> Layout | dict[str, Layout]:
         return layout
     trials = decode(document.pop("trials"), dict[str, Any], f"{path}, `trials`")
     if document:
-        raise InputError(f"{path} has {_some(document)} beside `trials`; put each layout under its trial")
+        raise InputError(f"{path} has {listed(document)} beside `trials`; put each layout under its trial")
     return {plain(name): decode(layout, Layout, f"{path}, trial {name!r}") for name, layout in trials.items()}
 
 
@@ -75,10 +74,10 @@ def lay_over(log: list[Entry], layouts: Layout | dict[str, Layout], notes: list[
             return _as_one_trial(log, layouts)
         layouts = dict.fromkeys(names, layouts)
     if not layouts.keys() & names:
-        marked = f"the recording's are {_some(names)}" if names else "the recording marks no trials"
-        raise InputError(f"the layout file matches no trial: its trials are {_some(layouts)}, and {marked}")
+        marked = f"the recording's are {listed(names)}" if names else "the recording marks no trials"
+        raise InputError(f"the layout file matches no trial: its trials are {listed(layouts)}, and {marked}")
     if unmatched := [name for name in names if name not in layouts]:
-        notes.append(f"the layout file has no layout for the trials {_some(unmatched)}")
+        notes.append(f"the layout file has no layout for the trials {listed(unmatched)}")
     result: list[Entry] = []
     replaced = False
     for entry in log:
@@ -102,9 +101,3 @@ def _as_one_trial(log: list[Entry], layout: Layout) -> list[Entry]:
     (first, start_us, _), (last, _, end_us) = extents[0], extents[-1]
     start = TrialStart(start_us, WHOLE_RECORDING, layout)
     return [*log[:first], start, *log[first : last + 1], TrialEnd(end_us), *log[last + 1 :]]
-
-
-def _some(names: Iterable[str]) -> str:
-    unique = list(dict.fromkeys(names))
-    more = f" and {len(unique) - 5} more" if len(unique) > 5 else ""
-    return ", ".join(map(repr, unique[:5])) + more or "none"

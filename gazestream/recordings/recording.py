@@ -21,6 +21,8 @@ class Recording:
     screen: Screen = field(default_factory=Screen)
     notes: list[str] = field(default_factory=list)
     settings: Settings | None = None
+    stated_rate_hz: float | None = None
+    """The rate that the file claims, which is reported only where the samples are too few to measure it."""
 
 
 def interleave(samples: Samples, commands: Iterable[Command]) -> list[Entry]:

@@ -26,7 +26,7 @@ def read_xdf(path: Path, screen: Screen = Screen(), channels: Mapping[str, str] 
     """In a file with several gaze streams, `channels["stream"]` names the one to read."""
     with path.open("rb") as file:
         if file.read(len(xdf.MAGIC)) != xdf.MAGIC:
-            raise InputError(f"{path} is not an XDF file")
+            raise InputError(f"{path} is not an XDF file; if it is compressed, unpack it first")
         size = path.stat().st_size
         chunks = list(xdf.chunks(file, size))
         try:

@@ -9,7 +9,6 @@ import numpy as np
 from gazestream.events import SentenceRelevance
 from gazestream.layout import Layout
 from gazestream.reading.visits import LAST, UNKNOWN, Visit, Visits
-from gazestream.relevance.classes import class_of
 from gazestream.relevance.context import RELATIVE, TALLIES, describe, feature_names, tally
 from gazestream.relevance.document import Document, Term, read_document
 from gazestream.relevance.hmm import forward
@@ -29,8 +28,6 @@ def load_model(document: dict[str, Any]) -> "Model":
 
 class Model:
     """A document's parameters as the kernels take them. It holds no state, so trials can share it."""
-
-    class_of = staticmethod(class_of)
 
     def __init__(self, document: Document) -> None:
         self.document = document

@@ -24,12 +24,13 @@ _LIMIT_SCREENS = 5
 _ALWAYS_A_GAP_US = 250_000.0
 _EYE_SETTLING_US = 250_000.0
 _EYE_MEMORY_US = 100_000.0
+_REOPENING_US = 50_000.0
 
 # Rows of the ring, after X, Y and PUPIL. Each is a total up to its sample, and is also a cell of the state.
 _SEEN, _LOST, _GOOD_US, _STEPS, _STEPS_US = range(3, 8)
 # The other cells of the state. _SHIFT has x and y for each eye; _EYE_SEEN_US has a time for each.
-_LIMIT, _WAS_VALID, _STEP_US, _JITTER_US, _STEPS_KNOWN = range(8, 13)
-_SHIFT, _EYE_SEEN_US, _CELLS = 13, 17, 19
+_LIMIT, _WAS_VALID, _FOUND_US, _STEP_US, _JITTER_US, _STEPS_KNOWN = range(8, 14)
+_SHIFT, _EYE_SEEN_US, _CELLS = 14, 18, 20
 
 MORE, DUE, JUMPED = range(3)
 
@@ -188,6 +189,8 @@ def _append(
                     state[_JITTER_US] = 0
                 else:
                     state[_JITTER_US] += (abs(surprise) - state[_JITTER_US]) / state[_STEPS_KNOWN]
+        if not state[_WAS_VALID] or step_us > _EYE_MEMORY_US:
+            state[_FOUND_US] = t
         state[_WAS_VALID] = left or right
 
         # Each eye carries a shift toward the mean of both, so losing or regaining one moves nothing.
@@ -195,10 +198,12 @@ def _append(
         if left and right:
             left_is_new = t - state[_EYE_SEEN_US] > _EYE_MEMORY_US
             right_is_new = t - state[_EYE_SEEN_US + 1] > _EYE_MEMORY_US
+            # Just after a blink one eye is often back first, and not yet worth staying true to.
+            reopening = t - state[_FOUND_US] < _REOPENING_US
             for axis in range(2):
                 half = (gaze[i, 1, axis] - gaze[i, 0, axis]) / 2
                 shift_left, shift_right = state[_SHIFT + axis], state[_SHIFT + 2 + axis]
-                if left_is_new and right_is_new:
+                if reopening and (left_is_new or right_is_new):
                     shift_left, shift_right = half, -half
                 elif right_is_new:
                     shift_right = shift_left - 2 * half

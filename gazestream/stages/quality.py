@@ -18,27 +18,27 @@ class Accuracy:
     """The errors of the latest validation. It holds until the next one, or until the participant changes."""
 
     def __init__(self) -> None:
-        self._errors_px: list[float] = []
+        self._errors_px: dict[Target, float] = {}  # By target, so that a retried request counts once.
         self._participant: str | None = None
 
     @property
     def px(self) -> float | None:
-        return fmean(self._errors_px) if self._errors_px else None
+        return fmean(self._errors_px.values()) if self._errors_px else None
 
     def measure(self, target: Target, history: History, screen: Screen) -> Validation:
         if target.first:
-            self._errors_px, self._participant = [], None
+            self._errors_px, self._participant = {}, None
         error_px = None
         if gaze := history.middle(target.start_us, target.t_us):
             error_px = math.hypot(gaze[0] - target.x_px, gaze[1] - target.y_px)
-            self._errors_px.append(error_px)
+            self._errors_px[target] = error_px
         points = len(self._errors_px)
         return Validation(error_px, screen.degrees(error_px), points, self.px, screen.degrees(self.px))
 
     def meet(self, participant: str | None) -> None:
         if participant is not None:
             if self._participant not in (None, participant):
-                self._errors_px = []
+                self._errors_px = {}
             self._participant = participant
 
 

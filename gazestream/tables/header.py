@@ -9,7 +9,7 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TypeAlias
 
-from gazestream.errors import InputError
+from gazestream.errors import InputError, listed
 from gazestream.textfile import HEAD_BYTES, head
 
 MAX_HEADER_LINE = 200
@@ -61,9 +61,8 @@ class Header:
         return [names for names in choices if not any(name in self for name in names)]
 
     def listing(self) -> str:
-        names = [repr(name[:60]) for name in self.names if name]
-        more = f" and {len(names) - 120} more" if len(names) > 120 else ""
-        return f"line {self.line or 1} has the columns {', '.join(names[:120])}{more}"
+        names = listed((name[:60] for name in self.names if name), most=120)
+        return f"line {self.line or 1} has the columns {names}"
 
 
 class Top:

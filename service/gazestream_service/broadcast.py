@@ -12,6 +12,8 @@ from gazestream_service.link import frame
 from gazestream_service.outbox import COLLAPSING, Outbox
 from gazestream_service.protocol import Gap
 
+SESSION = secrets.token_hex(8)
+"""Tells clients when the service has restarted, and its numbering with it."""
 MAX_KEPT = 50_000
 MAX_KEPT_BYTES = 16 * 2**20
 
@@ -28,7 +30,6 @@ class Broadcast:
     """The caller holds the station's lock."""
 
     def __init__(self) -> None:
-        self.session = secrets.token_hex(8)
         self.seq = self.trial_seq = 0
         self.topics: dict[Outbox, Collection[str]] = {}
         self.latest: dict[str, Message] = {}

@@ -9,6 +9,7 @@ import pylsl
 from pylsl import local_clock
 
 from gazestream.errors import StreamError
+from gazestream_service.crowd import Crowd
 from gazestream_service.journal import Journal
 from gazestream_service.options import StationOptions
 from gazestream_service.reader import Found, Reader
@@ -33,6 +34,7 @@ class Hub:
         self.on_change: Callable[[], None] = lambda: None
         self._names, self._options, self._scope_hint = names, options, scope_hint
         self._journal = Journal(options.record)
+        self._crowd = Crowd()
         self._lock = threading.RLock()
         self._readers: dict[str | None, Reader] = {}
         self._closing = threading.Event()
@@ -91,7 +93,7 @@ class Hub:
         if name not in self._readers:
             if len(self._readers) >= MAX_STATIONS:
                 raise StreamError(f"the service already has {MAX_STATIONS} streams, its limit", "limit")
-            self._readers[name] = Reader(Station(name, self._options, self._journal))
+            self._readers[name] = Reader(Station(name, self._options, self._journal), self._crowd)
         return self._readers[name]
 
     def _discover(self) -> None:

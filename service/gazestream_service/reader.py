@@ -2,7 +2,6 @@
 
 import logging
 import threading
-from contextlib import suppress
 from typing import NamedTuple
 
 import pylsl
@@ -13,6 +12,7 @@ from gazestream.detection import make_detector
 from gazestream.errors import GazestreamError
 from gazestream.log import End
 from gazestream.lsl.inlet import StreamLostError, describe
+from gazestream_service.crowd import Crowd
 from gazestream_service.protocol import Alarm
 from gazestream_service.sources import LiveSource, ReplaySource
 from gazestream_service.station import Station
@@ -37,11 +37,14 @@ class Found(NamedTuple):
 class Reader:
     """Discovery sets `found` to the streams that have the station's name."""
 
-    def __init__(self, station: Station) -> None:
+    def __init__(self, station: Station, crowd: Crowd) -> None:
         self.station = station
         self.found: list[Found] = []
+        self._crowd = crowd
+        self._stepping = threading.Lock()
+        self._ticked_s, self._samples = 0.0, 0
+        self._flowing = False
         self.seen = False
-        self.refused = False
         self._current: Found | None = None
         self._not_before_s: dict[str, float] = {}
         self._rivals: set[str] = set()
@@ -67,9 +70,20 @@ class Reader:
         if found and not self._current:
             self._wake.set()
 
+    def wake(self) -> None:
+        self._wake.set()
+
+    def visit(self) -> None:
+        if self._stepping.acquire(blocking=False):
+            try:
+                if self.station.source and self.station.real:
+                    self._step(wait=False)
+            finally:
+                self._stepping.release()
+
     def stop(self) -> None:
         self._closing = True
-        self._wake.set()
+        self.wake()
 
     def join(self) -> None:
         self._thread.join()
@@ -79,54 +93,67 @@ class Reader:
     def _run(self) -> None:
         station = self.station
         while not self._closing:
-            try:
-                if station.source:
-                    self._pump(station.source)
-                else:
-                    self._wake.wait(_TICK_S)
-                    self._wake.clear()
-                    self._connect()
-            except StreamLostError as error:
-                self._leave(_RETRY_S, f"The stream is lost: {error}." if station.source else None)
-            except GazestreamError as error:
-                self.refused = True
-                self._leave(float("inf"), f"The stream cannot be used: {error}.")
-            except Exception as error:
-                self._fault(error)
-            try:
-                with station.lock:
-                    station.tick(local_clock())
-            except Exception as error:
-                self._fault(error)
-        try:
-            self._drain()
-        finally:
+            if station.source is None or self in self._crowd.members:
+                self._wake.wait(_TICK_S)
+                self._wake.clear()
+            if self not in self._crowd.members:
+                with self._stepping:
+                    self._step(wait=True)
+        with self._stepping:
+            if station.source and station.real:
+                self._step(wait=False)  # What had come when the service was told to stop.
             with station.lock:
                 station.end_session()
                 station.source = None
 
-    def _drain(self) -> None:
-        """Take the samples that had come when the service was told to stop."""
-        with suppress(GazestreamError):
-            if self.station.source and self.station.real:
-                self._pump(self.station.source)
-
-    def _pump(self, source: LiveSource) -> None:
-        """The live path. Returns when a tick is due, which is just after a sample whenever samples come."""
+    def _step(self, wait: bool) -> None:
+        """Read or connect, and tick when it is time. No failure leaves this method."""
         station = self.station
+        try:
+            if station.source is None:
+                self._connect()
+            elif not self._pump(station.source, wait):
+                return
+        except StreamLostError as error:
+            self._leave(_RETRY_S, f"The stream is lost: {error}." if station.source else None)
+        except GazestreamError as error:
+            self._leave(float("inf"), f"The stream cannot be used: {error}.")
+        except Exception as error:
+            self._fault(error)
+        self._ticked_s, self._samples = local_clock(), 0
+        try:
+            with station.lock:
+                station.tick(self._ticked_s)
+        except Exception as error:
+            self._fault(error)
+
+    def _pump(self, source: LiveSource, wait: bool) -> bool:
+        """The live path. Returns whether a tick is due, which is just after a sample whenever samples come."""
+        station, crowd = self.station, self._crowd
         lock, read, take = station.lock, source.read, station.take
-        tick_s = local_clock() + _TICK_S
         while True:
-            chunk, entries = read()
+            chunk, entries = read(wait)
             with lock:
                 take(chunk, entries)
             if entries and isinstance(entries[-1], End):
                 log.info("%s: the replay has ended", station)
                 self._leave(float("inf"), None)
-                return
-            if (source.arrived_s if chunk else local_clock()) >= tick_s:
-                break
-        self._look_around(source)
+                return True
+            if chunk:
+                self._samples += len(chunk[1])
+                if not self._flowing:  # Until the rate is measured, the stream's claim will do.
+                    self._ticked_s = source.arrived_s
+                    self._report(source.description.rate_hz or 1)
+            if (elapsed_s := (source.arrived_s if chunk else local_clock()) - self._ticked_s) >= _TICK_S:
+                self._report(self._samples / elapsed_s)
+                self._look_around(source)
+                return True
+            if not wait or (crowd.members and self in crowd.members):
+                return False
+
+    def _report(self, rate_hz: float) -> None:
+        self._flowing = rate_hz > 0
+        self._crowd.report(self, rate_hz if self.station.real else 0)  # A fast replay batches by itself.
 
     def _look_around(self, source: LiveSource) -> None:
         assert self._current
@@ -176,11 +203,11 @@ class Reader:
         with station.lock:
             station.connect(source)
         self._record_offset(offset_s)
-        self.refused = False
         eyes = "one eye" if len(source.channels.eyes) == 1 else "two eyes"
         log.info("%s: connected; %s, found by %s", station, eyes, source.channels.how)
 
     def _leave(self, for_s: float, message: str | None) -> None:
+        self._report(0)
         if self._current:
             self._not_before_s[self._current.uid] = local_clock() + for_s
         with self.station.lock:

@@ -12,7 +12,7 @@ from gazestream.events import Gaze, to_json
 from gazestream.log import LayoutUpdate, Target, TrialEnd, TrialStart
 from gazestream.samples import to_s, to_us
 from gazestream.stages.agenda import HISTORY_US
-from gazestream_service.broadcast import Message
+from gazestream_service.broadcast import SESSION, Message
 from gazestream_service.protocol import (
     Clock,
     EndTrial,
@@ -91,8 +91,8 @@ def answer(station: Station, request: Request) -> Any:
 
 def subscription(station: Station, request: Subscribe) -> tuple[Subscribed, list[Message]]:
     broadcast = station.broadcast
-    since = request.since if request.session in (None, broadcast.session) else None
-    head = Subscribed(station.name, broadcast.session, broadcast.seq, request.topics)
+    since = request.since if request.session in (None, SESSION) else None
+    head = Subscribed(station.name, SESSION, broadcast.seq, request.topics)
     return head, broadcast.catch_up(request.topics, since)
 
 

@@ -7,7 +7,6 @@ import logging
 import secrets
 import signal
 import socket
-import sys
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from urllib.parse import quote
@@ -28,8 +27,6 @@ from gazestream_service.sockets import MAX_CLIENTS
 from gazestream_service.warmup import warm_up
 
 log = logging.getLogger("gazestream")
-
-_SWITCH_S = 0.0005  # How long the event loop may keep a station's thread waiting for the interpreter.
 
 
 class _Server(uvicorn.Server):
@@ -68,7 +65,6 @@ def run(
         for name in ("SIGINT", "SIGTERM", "SIGHUP"):
             if hasattr(signal, name):
                 signal.signal(getattr(signal, name), lambda *_: setattr(server, "should_exit", True))
-        sys.setswitchinterval(_SWITCH_S)
         gc.freeze()  # What exists now stays, so no later collection has to walk through it.
 
         host = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(

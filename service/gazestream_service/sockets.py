@@ -67,9 +67,11 @@ class Client:
 
     def _move(self, target: Station | None) -> None:
         if target is not self._station:
+            seq = self._station.broadcast.seq if self._station else 0
             for station, topics in ((self._station, ()), (target, self._topics)):
                 if station:
                     with station.lock:
+                        station.broadcast.seq = max(station.broadcast.seq, seq)  # The client's keep rising.
                         station.broadcast.subscribe(self._outbox, topics)
             self._station = target
 

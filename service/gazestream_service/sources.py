@@ -64,8 +64,8 @@ class LiveSource:
         self._decoder.set_offset(offset_s)
         return offset_s
 
-    def read(self) -> tuple[Chunk | None, list[Entry]]:
-        chunk = self._inlet.pull(self.wait_s)
+    def read(self, wait: bool = True) -> tuple[Chunk | None, list[Entry]]:
+        chunk = self._inlet.pull(self.wait_s if wait else 0)
         if chunk is None:
             return None, []
         self.arrived_s = now_s = local_clock()
@@ -105,7 +105,7 @@ class ReplaySource(LiveSource):
             self._script.open_stream(PATIENCE_S)
         super().open()
 
-    def read(self) -> tuple[Chunk | None, list[Entry]]:
+    def read(self, wait: bool = True) -> tuple[Chunk | None, list[Entry]]:
         entries: list[Entry] = []
         chunk = self._inlet.pull(0 if self._next_is_due() else self.wait_s)
         if chunk is not None:

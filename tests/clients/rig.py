@@ -3,6 +3,7 @@
 import os
 import re
 import select
+import shutil
 import socket
 import subprocess
 import threading
@@ -12,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import pylsl
+import pytest
 
 from gazestream.lsl.outlets import eye_channels, gaze_outlet
 from gazestream.samples import Screen
@@ -133,6 +135,8 @@ def cable_to(port):
 @contextmanager
 def virtual_screen():
     """Start Xvfb, and yield an environment that uses it."""
+    if not shutil.which("Xvfb"):
+        pytest.skip("needs Xvfb")
     command = ["Xvfb", "-displayfd", "1", "-noreset", "-screen", "0", "1280x1024x24"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:

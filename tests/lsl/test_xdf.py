@@ -30,7 +30,7 @@ def test_another_programs_gaze_goes_through_the_live_mapping_and_keeps_its_gaps(
             xdf.clock_offset(number, 1.0, 10.0),
         ]
     path.write_bytes(b"".join(parts))
-    with pytest.raises(InputError, match="several gaze streams.*'booth 2'"):
+    with pytest.raises(InputError, match=r"several gaze streams.*'booth 2'"):
         read_xdf(path)
     (samples,) = read_xdf(path, Screen((800, 600)), {"stream": "booth 2"}).log
     assert samples.t_us.tolist() == [11_000_000, 11_002_000, 11_004_000, 11_300_000, 11_302_000]

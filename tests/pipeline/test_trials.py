@@ -1,5 +1,7 @@
 """Trials, and commands that come early, on time or late."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -50,7 +52,7 @@ def test_any_chunking_gives_identical_events(simulated, seed):
     for entry in log:
         if isinstance(entry, Samples):
             cuts = np.unique([0, len(entry), *rng.integers(0, len(entry), rng.choice([1, 30, 1000]))])
-            pieces += [entry[a:b] for a, b in zip(cuts, cuts[1:], strict=False)]
+            pieces += [entry[a:b] for a, b in pairwise(cuts)]
         else:
             pieces.append(entry)
     assert to_json(events_of(*pieces)) == expected
@@ -192,6 +194,14 @@ def test_losing_and_regaining_one_eye_makes_no_saccade(rate_hz):
     assert fixation.x_px == pytest.approx(A[0] + 20, abs=1)
 
 
+def test_an_eye_that_is_back_first_after_a_blink_does_not_pull_the_next_fixation():
+    left = looking(None, A)
+    gaze = np.concatenate((left.gaze, left.gaze + 200), axis=1)
+    gaze[100:102, 0] = np.nan
+    (fixation,) = of(FixationEnd, events_of(Samples(left.t_us, gaze)))
+    assert fixation.x_px == pytest.approx(A[0] + 100, abs=1)
+
+
 @pytest.mark.parametrize("jump_us", [-3_600_000_000, -1_000_000, 5_000_000])
 def test_a_clock_jump_closes_the_fixation_and_the_trial_survives(jump_us):
     after = looking(B, C, start_us=400_000 + jump_us)
@@ -229,6 +239,6 @@ def test_a_validation_enters_quality_until_the_participant_changes():
         for i, participant in enumerate("ppq")
         for command in (TrialStart(400_000 + i, "t", LAYOUT, participant), TrialEnd(400_000 + i))
     ]
-    events = events_of(*interleave(looking(A, B, C, noise_px=0), (*targets, *trials)))
-    assert [point.error_px for point in of(Validation, events)] == [5, 15]
+    events = events_of(*interleave(looking(A, B, C, noise_px=0), (*targets, targets[1], *trials)))
+    assert [point.error_px for point in of(Validation, events)] == [5, 15, 15]
     assert [result.quality.accuracy_px for result in of(TrialResult, events)] == [10, 10, None]

@@ -43,9 +43,9 @@ OPTIONS = {
         ("eyelinker/monoRemote500.asc.gz", 41582, 51, 500, 1, 4, (1024, 768)),
         ("pymovements/eyelink_binocular_example.asc", 368, 80, 1000, 2, 1, (1920, 1080)),
         ("pymovements/eyelink_monocular_no_dummy_example.asc", 297, 69, 500, 1, 1, (1920, 1080)),
-        # These two are 16 rows picked from three minutes, too few to measure a rate on.
-        ("pymovements/eyelink_monocular_example.asc", 16, 0, None, 1, 5, (1280, 1024)),
-        ("pymovements/eyelink_monocular_2khz_example.asc", 16, 0, None, 1, 5, (1280, 1024)),
+        # These two are 16 rows picked from three minutes, too few to measure, so the header's rate stands.
+        ("pymovements/eyelink_monocular_example.asc", 16, 0, 1000, 1, 5, (1280, 1024)),
+        ("pymovements/eyelink_monocular_2khz_example.asc", 16, 0, 2000, 1, 5, (1280, 1024)),
         ("eyelinkio/test_raw.edf", 66827, 710, 1000, 1, 20, (1920, 1080)),
         ("tobii2150/p9GZD.txt", 508, 19, 50, 2, 0, None),
         ("tobii_studio/P63-All-Data.tsv", 8, 8, 60, 2, 0, (1280, 1024)),
@@ -62,8 +62,7 @@ def test_counts_loss_and_rate(data, name, samples, lost_samples, rate_hz, eyes, 
     assert recording.screen.size_px == size_px
     summary = analyse(recording).summary
     assert (summary["samples"], summary["lost_samples"], summary["trials"]) == (samples, lost_samples, trials)
-    if rate_hz:
-        assert summary["rate_hz"] == pytest.approx(rate_hz, rel=0.005)
+    assert summary["rate_hz"] == pytest.approx(rate_hz, rel=0.005)
 
 
 def test_asc_values_equal_a_plain_reading_of_the_rows(data):

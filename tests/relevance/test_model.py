@@ -10,6 +10,7 @@ from scipy.special import softmax
 from gazestream.errors import InputError
 from gazestream.layout import Layout, Sentence, Word
 from gazestream.reading.visits import LAST, OPENS, SENTENCE
+from gazestream.relevance.classes import class_of
 from gazestream.relevance.document import Method, write_document
 from gazestream.relevance.hmm import log_likelihoods
 from gazestream.relevance.model import load_model, shipped_document
@@ -145,7 +146,6 @@ def test_a_bad_document_is_refused_with_the_cause(damage, message):
 
 
 def test_labels_are_read_as_people_write_them(models):
-    class_of = models["shipped"].class_of
     assert [class_of(label) for label in (" Irrelevant", "R", "2")] == ["irrelevant", "relevant", "correct"]
     with pytest.raises(InputError, match="'maybe' is not a class"):
         class_of("maybe")

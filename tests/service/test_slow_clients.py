@@ -3,7 +3,8 @@
 import socket
 import threading
 import urllib.request
-from contextlib import contextmanager, suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
 
 from prometheus_client.parser import text_string_to_metric_families
 from websockets.sync.client import connect
@@ -13,7 +14,8 @@ from gazestream.log import End, Source
 from gazestream.pipeline import Pipeline
 from gazestream_service import broadcast
 from gazestream_simulators.viewers import screen_for, session
-from tests.support import Socket, running, serving
+from tests.gaze import GRID, A, B, C, Tracker
+from tests.support import Socket, running, serving, until
 
 TOPICS = ["gaze", "fixation", "saccade", "sr", "relevance", "trial"]
 TRIALS = 24
@@ -74,6 +76,24 @@ def test_a_stalled_and_a_flooding_client_cost_a_healthy_one_no_event():
         assert starts == expected[: len(starts)] and len(starts) > len(expected) - 5
     assert not healthy.of("gap")
     assert stalled.of("gap")[0]["skipped"]["gaze"] > 0 and stalled.of("gap")[0]["lost"] is None
+
+
+def test_many_fast_trackers_lose_nothing_and_one_that_dies_leaves_the_others_running():
+    with serving() as service, ExitStack() as stack:
+        trackers = [stack.enter_context(Tracker(f"booth{i}", rate_hz=1000)) for i in range(8)]
+        clients = [stack.enter_context(service.socket("gaze", query=f"?stream=booth{i}")) for i in range(8)]
+        for client, tracker in zip(clients, trackers, strict=True):
+            tracker.connected()
+            client.call("trial.start", trial="t", layout=GRID)
+        with ThreadPoolExecutor(8) as pool:
+            list(pool.map(lambda tracker: tracker.look(None, A, B), trackers))
+            trackers[0].close()
+            list(pool.map(lambda tracker: tracker.look(C, A), trackers[1:]))
+        for client, tracker in zip(clients[1:], trackers[1:], strict=True):
+            until(lambda c=client, t=tracker: c.call("get", topic="status")["samples"] == t.sent)
+            assert client.call("trial.end")["scanpath"] == list("abca")
+            assert sum(len(gaze["t_s"]) for gaze in client.of("gaze")) == tracker.sent
+        until(lambda: clients[0].call("get", topic="status")["state"] == "lost")
 
 
 def test_a_client_that_returns_too_late_is_told_what_it_lost(monkeypatch):

@@ -77,6 +77,8 @@ class _Reader:
                     "positions; convert the EDF file again with 'edf2asc -sg'"
                 )
             self.contents.begin(eyes)
+            if rate := re.search(rb"RATE\s+(\d{2,4})\b", line):
+                self.contents.rate_hz = float(rate[1])
         elif word == b"PRESCALER" and self.contents.columns and fields and re.fullmatch(_NUMBER, fields[0]):
             self.contents.blocks[-1].prescaler = _number(fields[0]) or 1
         elif word == b"END":

@@ -60,6 +60,7 @@ class Contents:
         self.blocks: list[Block] = []
         self.columns = 0
         self.count = 0
+        self.rate_hz: float | None = None
         self._messages: list[Message] = []
         self._frames: dict[str, list[_Frame]] = {"GAZE": [], "DISPLAY": []}
         self._unended = 0
@@ -131,7 +132,7 @@ class Contents:
         breaks = {stop: Break() for _, stop in extents}
         breaks |= dict.fromkeys([*restarts, *_pauses_within(spans, firsts)], Break(new_clock=True))
         log = assemble(self.count, lambda first, stop: [samples[first:stop]], spans, breaks)
-        return Recording(log, screen, self.notes)
+        return Recording(log, screen, self.notes, stated_rate_hz=self.rate_hz)
 
     def _gaze(self, extents: list[tuple[Block, int]]) -> Floats:
         """One eye, whichever it is, unless some block has both."""

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gazestream.errors import InputError
+from gazestream.errors import InputError, listed
 from gazestream.samples import Floats
 from gazestream.settings import DetectorName, LineMethod
-from gazestream.sr.names import in_natural_order, listed
+from gazestream.sr.names import in_natural_order
 
 MIN_PARTICIPANTS = 5
 MAX_AREAS = 100

@@ -5,11 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gazestream.errors import InputError
+from gazestream.errors import InputError, listed
 from gazestream.samples import Floats, Ints
 from gazestream.sr.fitting.accuracy import Row, cross_validate
 from gazestream.sr.fitting.cohort import Cohort, Looks
-from gazestream.sr.names import listed
 
 MEASURES = ("PTM", "FT", "LEz", "NT", "TR", "MTDI")
 _ON_EASY_ITEMS = ("LEz", "NT", "TR")

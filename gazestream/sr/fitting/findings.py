@@ -5,10 +5,10 @@ from statistics import mean, median, stdev
 
 import msgspec
 
+from gazestream.errors import listed
 from gazestream.sr.fitting.accuracy import Row
 from gazestream.sr.fitting.search import BOUNDS
 from gazestream.sr.fitting.study import Study
-from gazestream.sr.names import listed
 
 MODEL_COLUMNS = ("Model", "R2", "cv r2", "cv r", "cv 1-SSE/SST", "cv RMSE")
 

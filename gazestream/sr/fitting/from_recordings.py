@@ -8,10 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from gazestream.analysis import AnalysedTrial, Analysis
-from gazestream.errors import InputError
+from gazestream.errors import InputError, listed
 from gazestream.recordings.files import stem
 from gazestream.sr.fitting.cohort import LeftOut, Looks, Observations, Trial
-from gazestream.sr.names import listed
 
 
 def _compiled(text: str | None) -> re.Pattern[str]:

@@ -9,10 +9,10 @@ from typing import TypeVar
 
 import numpy as np
 
-from gazestream.errors import InputError
+from gazestream.errors import InputError, listed
 from gazestream.samples import Floats, Ints
 from gazestream.sr.fitting.cohort import LeftOut, Looks, Observations, Trial
-from gazestream.sr.names import in_natural_order, listed
+from gazestream.sr.names import in_natural_order
 from gazestream.tables import Table, read_table
 
 T = TypeVar("T")

@@ -26,15 +26,11 @@ def replay(
 ) -> None:
     """Publish a recording on LSL, with its trials and layouts."""
     o.start_lsl(lab)
-    from gazestream.recordings.files import ReadOptions, read_recording
+    from gazestream.recordings.files import read_recording
     from gazestream_simulators.publishing import publish
 
-    reading = ReadOptions(
-        screen=o.screen_from(screen_px, screen_mm, distance_mm),
-        layout=layout,
-        columns=o.pairs_from(columns, "--columns"),
-        channels=o.pairs_from(channels, "--channels"),
-        participant=participant,
+    reading = o.reading_from(
+        o.screen_from(screen_px, screen_mm, distance_mm), layout, columns, channels, participant
     )
     recording = read_recording(file, reading)
     for note in recording.notes:

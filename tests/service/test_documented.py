@@ -1,0 +1,48 @@
+"""The examples in the README and the service's pages work as they stand."""
+
+import json
+import re
+from pathlib import Path
+
+from tests.support import run, serving
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+def test_the_readmes_client_is_the_example_that_the_client_tests_run():
+    assert blocks("README.md", "python") == [(ROOT / "examples/minimal.py").read_text()]
+
+
+def test_the_protocols_examples_are_accepted():
+    (requests,), (layout,) = blocks("docs/protocol.md", "json"), blocks("docs/layouts.md", "json")
+    with serving() as service, service.socket() as client:
+        for request in requests.splitlines():
+            client.connection.send(request)
+            assert client.answer()["type"] == "reply"
+        client.call("trial.start", trial="2", layout=json.loads(layout))
+        assert client.call("trial.end")["sr"]["aois"] == ["cell", "face", "roof"]
+
+
+def test_every_documented_command_and_option_exists():
+    used = {}
+    for line in (line for page in PAGES for block in blocks(page, "sh") for line in block.splitlines()):
+        if found := re.search(r"\bgazestream ((?:driver|relevance|simulate|sr) [a-z-]+|[a-z]+)(.*)", line):
+            used.setdefault(found[1], set()).update(re.findall(r"--[a-z0-9-]+", found[2]))
+    assert len(used) > 10
+    for command, options in used.items():
+        assert options <= set(re.findall(r"--[a-z0-9-]+", run(*command.split(), "--help", check=True).stdout))
+
+
+def test_every_link_between_pages_leads_somewhere():
+    for page in PAGES:
+        for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            path = page.parent / target if target else page
+            assert path.exists(), (page.name, target)
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
+                assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
