@@ -1,9 +1,11 @@
 """How many trackers one process carries, and what it costs to stand by and to start."""
 
+import io
 import os
 import subprocess
 import tempfile
 import time
+from contextlib import redirect_stdout
 from statistics import median
 
 from benchmarks.live.rig import US, Client, contender, cpu_s, measure, tracker
@@ -57,7 +59,7 @@ def idle(seconds: float = 10) -> None:
 def startup(rounds: int) -> None:
     def ready_s(**options) -> float:
         began = time.perf_counter()
-        with serving(**options):
+        with redirect_stdout(io.StringIO()), serving(**options):
             return time.perf_counter() - began
 
     def help_s() -> float:

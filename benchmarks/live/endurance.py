@@ -25,9 +25,7 @@ def live(minutes: float) -> None:
         recorded = sum(len(entry) for entry in read_recording(path).log if isinstance(entry, Samples))
         print(f"{recorded:,} samples in the recording, which has {path.stat().st_size / 1e6:.0f} MB")
 
-    print(
-        f"\n{minutes:g} minutes live at 1000 Hz in one trial: {round(minutes * 60 * RATE_HZ):,} samples pushed"
-    )
+    print(f"\n{minutes:g} minutes live at 1000 Hz: {round(minutes * 60 * RATE_HZ):,} samples pushed")
     run = measure(US, minutes * 60, beside=count_recorded)
     print(f"{len(run.delays_us['gaze']):,} samples at the client; {run.lost} lost")
 

@@ -49,9 +49,7 @@ def samples(rounds: int, seconds: float, browser: bool) -> None:
     for _ in range(rounds):
         for title, (name, beside) in entries.items():
             runs[title].append(measure(name, seconds, beside=beside))
-    print(
-        f"\nSample to client in microseconds: median (least-most) of {rounds} interleaved runs of {seconds:g} s"
-    )
+    print(f"\nSample to client in microseconds: median (range) of {rounds} interleaved runs of {seconds:g} s")
     print(f"{'':28}{'median':22}{'p99':22}{'longest':22}median/bare  p99/bare  median/ezmsg  lost")
     figures = {
         title: [[run.quantile(q) for run in its] for q in (0.5, 0.99, 1)] for title, its in runs.items()

@@ -128,7 +128,7 @@ class Reader:
             self._fault(error)
 
     def _pump(self, source: LiveSource, wait: bool) -> bool:
-        """The live path. Returns whether a tick is due, which is just after a sample whenever samples come."""
+        """The live path. Returns whether a tick is due, which is just after a sample if samples come."""
         station, crowd = self.station, self._crowd
         lock, read, take = station.lock, source.read, station.take
         while True:

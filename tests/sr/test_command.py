@@ -1,5 +1,4 @@
 import json
-import shutil
 
 import numpy as np
 import polars as pl
@@ -10,6 +9,7 @@ from typer.testing import CliRunner
 from gazestream.commands.sr import app
 from gazestream.errors import InputError
 from gazestream_simulators.viewers.cohorts import cohort
+from tests.web.browsing import chromium
 
 MARKUP = "<b>$\\nonsense$"
 
@@ -55,7 +55,7 @@ def test_the_report_stands_alone_and_keeps_names_as_text(tmp_path):
     assert model["preprocessing"]["decay"]
     report, requests = (tmp_path / "report.html").as_uri(), []
     with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        page = playwright.chromium.launch(**chromium()).new_page()
         page.on("request", lambda request: requests.append(request.url))
         page.goto(report)
         assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 3

@@ -1,0 +1,8 @@
+"""Every speed benchmark in turn, each beside its peers. Needs GAZESTREAM_DATA and the `peers` group."""
+
+import subprocess
+import sys
+
+for module in ("live", "detector_speed", "asc_speed", "hmm_speed", "sr_fit", "snapshot"):
+    print(f"\n## python -m benchmarks.{module}", flush=True)
+    subprocess.run([sys.executable, "-m", f"benchmarks.{module}"], check=True)
