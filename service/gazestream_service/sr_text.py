@@ -11,6 +11,9 @@ _SMALL = 24  # Up to this many areas, writing it all is quicker.
 
 
 class SrText:
+    _matrix: Floats
+    _text: bytes
+
     def __init__(self) -> None:
         self._start(1)
 
@@ -30,7 +33,7 @@ class SrText:
         return to_json(replace(sr, matrix=Raw(self._text)))
 
     def _start(self, size: int) -> None:
-        self._matrix: Floats = np.zeros((size, size))
+        self._matrix = np.zeros((size, size))
         self._text = b"[[%b]]" % b"],[".join([b",".join([b"0"] * size)] * size)
         self._widths = np.full((size, size), 2, np.int32)  # Each cell's, with the comma or bracket after it.
 
