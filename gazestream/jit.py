@@ -1,4 +1,4 @@
-"""The two ways in which functions are compiled. Both cache their machine code on disk.
+"""The ways in which functions are compiled. Kernels cache their machine code on disk.
 
 numba checks only a kernel's own file for changes, so keep a kernel and the kernels it calls in one file.
 """
@@ -19,3 +19,8 @@ def kernel(function: F) -> F:
 def batch_kernel(function: F) -> F:
     """For long work on files and training data. Releases the GIL, so threads can share it."""
     return cast(F, numba.njit(cache=True, error_model="numpy", nogil=True)(function))
+
+
+def inlined(function: F) -> F:
+    """For a kernel's innermost step, where counting references to its arrays costs more than its work."""
+    return cast(F, numba.njit(error_model="numpy", inline="always")(function))

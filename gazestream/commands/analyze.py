@@ -34,10 +34,11 @@ def analyze(
 ) -> None:
     """Run the pipeline on recordings, at full speed."""
     from gazestream.batch import map_files
+    from gazestream.commands.inputs import reading_from
     from gazestream.configuration import choices_from
     from gazestream.outputs import analyse_into, folders_for
 
-    reading = o.reading_from(
+    reading = reading_from(
         o.screen_from(screen_px, screen_mm, distance_mm), layout, columns, channels, participant
     )
     choices = choices_from(

@@ -11,7 +11,6 @@ from gazestream.sdks import load_lsl
 
 if TYPE_CHECKING:
     from gazestream.lsl.config import Scope
-    from gazestream.recordings.files import ReadOptions
     from gazestream.samples import Screen
 
 Lab = Annotated[bool, typer.Option("--lab", help="Let LSL discovery reach other machines of the lab.")]
@@ -66,19 +65,6 @@ def screen_from(px: str | None, mm: str | None, distance_mm: float | None) -> "S
     from gazestream.samples import Screen
 
     return Screen(_size(px, "--screen-px"), _size(mm, "--screen-mm"), distance_mm)
-
-
-def reading_from(
-    screen: "Screen",
-    layout: Path | None,
-    columns: str | None,
-    channels: str | None,
-    participant: str | None = None,
-) -> "ReadOptions":
-    from gazestream.recordings.files import ReadOptions
-
-    maps = pairs_from(columns, "--columns"), pairs_from(channels, "--channels")
-    return ReadOptions(screen, layout, *maps, participant)
 
 
 def _size(text: str | None, option: str) -> tuple[float, float] | None:

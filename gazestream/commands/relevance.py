@@ -134,9 +134,10 @@ def evaluate(
 
 def _gather(given: dict[str, Any], groups: list[str]) -> "Corpus":
     """The labelled trials, by the options that both commands have."""
+    from gazestream.commands.inputs import reading_from
     from gazestream.relevance.sources import gather
 
-    reading = o.reading_from(
+    reading = reading_from(
         o.screen_from(given["screen_px"], given["screen_mm"], given["distance_mm"]),
         given["layout"],
         given["columns"],

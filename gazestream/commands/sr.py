@@ -84,9 +84,10 @@ def fit(
     score_of, areas = read_scores(scores), _names(aois, "--aois")
     if files:
         from gazestream.batch import analyse_files
+        from gazestream.commands.inputs import reading_from
         from gazestream.sr.fitting.from_recordings import from_recordings
 
-        reading = o.reading_from(o.screen_from(screen_px, screen_mm, distance_mm), layout, columns, channels)
+        reading = reading_from(o.screen_from(screen_px, screen_mm, distance_mm), layout, columns, channels)
         analyses = analyse_files(
             files, reading, detector=detector, lines=lines, keep_repeats=bool(keep_repeats)
         )

@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from gazestream.jit import batch_kernel, kernel
+from gazestream.jit import batch_kernel, inlined, kernel
 from gazestream.reading.visits import FIXATIONS, LOG_DURATION, MOVE, OPENS, RETURN, UNKNOWN
 from gazestream.samples import Floats, Ints
 
@@ -22,7 +22,7 @@ _PEAK = 1 / math.sqrt(2 * math.pi)
 _SMALL, _LARGE = 1e-100, 1e100
 
 
-@kernel
+@inlined
 def _densities(states: Floats, c: int, visits: Floats, row: int) -> tuple[float, float, float]:
     """The visit's density in each state, less a common factor whose logarithm comes third.
 
@@ -65,7 +65,7 @@ def forward(states: Floats, viterbi: bool, visits: Floats, memory: Floats, evide
         memory[c, 0], memory[c, 1], memory[c, 2] = a, b, log_scale
 
 
-@kernel
+@inlined
 def _count(counts: Floats, c: int, s: int, visits: Floats, row: int, weight: float) -> None:
     x = visits[row, LOG_DURATION]
     counts[c, s, START] += weight * visits[row, OPENS]

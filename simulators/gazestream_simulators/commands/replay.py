@@ -26,10 +26,11 @@ def replay(
 ) -> None:
     """Publish a recording on LSL, with its trials and layouts."""
     o.start_lsl(lab)
+    from gazestream.commands.inputs import reading_from
     from gazestream.recordings.files import read_recording
     from gazestream_simulators.publishing import publish
 
-    reading = o.reading_from(
+    reading = reading_from(
         o.screen_from(screen_px, screen_mm, distance_mm), layout, columns, channels, participant
     )
     recording = read_recording(file, reading)
