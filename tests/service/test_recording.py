@@ -60,7 +60,7 @@ def test_the_recording_repeats_what_was_served_under_stalls_late_commands_and_a_
             restarted.connected().look(A, B, each_ms=300)
             client.call("trial.end")
             client.call("trial.start", trial="open at the end", layout=GRID)
-            restarted.look(None, C, each_ms=300)
+            restarted.look(None, None, C, each_ms=300)
             client.wait_for("fixation.start", lambda fixation: fixation["trial"] == "open at the end")
             service.process.send_signal(signal.SIGINT)
             client.wait_for("trial.end", lambda result: result["reason"] == "interrupted")

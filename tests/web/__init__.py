@@ -1,1 +1,1 @@
-"""A package, so that the browser and the services are closed when its tests are done."""
+"""A package, so that its shared streams and services end before other tests look for theirs."""
