@@ -56,6 +56,7 @@ def test_the_recording_repeats_what_was_served_under_stalls_late_commands_and_a_
             client.call("trial.end", t_s=ended_s, labels={"s1": "relevant"})
             client.call("trial.start", trial="restart", layout=GRID | TEXT, participant="p")
             tracker.look(None, B, C)
+            until(lambda: client.call("get", topic="status")["samples"] == tracker.sent)
         with Tracker("rig", rate_hz=50) as restarted:
             restarted.connected().look(A, B, each_ms=300)
             client.call("trial.end")
