@@ -198,11 +198,11 @@ class Reader:
         kind = ReplaySource if "replay" in description.facts else LiveSource
         source = kind(self._current.info, description, options.screen, options.channels)
         make_detector(resolve(None, options.choices).detector, source.channels.screen.px_per_deg)
-        source.open()
         offset_s = source.sync()
         with station.lock:
             station.connect(source)
         self._record_offset(offset_s)
+        source.open()  # Last, so that from the first sample on a trial's end knows to wait for the stream.
         eyes = "one eye" if len(source.channels.eyes) == 1 else "two eyes"
         log.info("%s: connected; %s, found by %s", station, eyes, source.channels.how)
 

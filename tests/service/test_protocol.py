@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pylsl import local_clock
 
-from tests.gaze import GRID, TEXT, A, B, C, Tracker, without_seq
+from tests.gaze import GRID, TEXT, A, B, C, Tracker, looking, without_seq
 from tests.support import serving
 
 NAMES = (f"stream {number}" for number in count())
@@ -235,6 +235,16 @@ def test_a_stream_on_another_clock_is_told_of_and_still_usable(service):
         client.call("trial.start", trial="t", layout=GRID)
         tracker.look(None, A, B, clock_s=1.8e9)
         assert client.call("trial.end")["scanpath"] == ["a", "b"]
+
+
+def test_a_trial_sent_the_moment_the_stream_has_its_consumer_gets_its_samples(service):
+    with service.socket(query="?stream=hasty") as client, Tracker("hasty") as tracker:
+        tracker.connected()
+        samples = looking(A, B, C, start_us=round(local_clock() * 1e6))
+        t_s = (samples.t_us / 1e6).tolist()
+        tracker.outlet.push_chunk(samples.gaze[:, 0, :2].copy(), t_s)
+        client.call("trial.start", trial="t", layout=GRID, t_s=t_s[0])
+        assert client.call("trial.end", t_s=t_s[-1])["scanpath"] == list("abc")
 
 
 def test_the_service_never_guesses_between_two_streams(service):
