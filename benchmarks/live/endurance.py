@@ -36,11 +36,13 @@ def memory(hours: float, speed: float = 100) -> None:
     )
     with contender(US) as (child, port):
         client = Client(port, "Simulated")
-        client.call("subscribe", topics=["fixation", "sr", "relevance", "trial"])
+        client.call("subscribe", topics=["fixation", "sr", "relevance", "trial", "status"])
         with process(*GAZESTREAM, "simulate", "reading", "--speed", speed, stdout=subprocess.DEVNULL):
             passed = 0
             while passed < hours:
                 for text in client.receive():
+                    if b'"code":"stream"' in text:
+                        raise SystemExit(f"The service fell behind the replay: {text.decode()}")
                     if text.startswith(b'{"type":"trial.end"') and msgspec.json.decode(text)[
                         "end_s"
                     ] > 3600 * (passed + 1):

@@ -18,6 +18,7 @@ from gazestream.settings import Settings
 
 LONGEST_WAIT_S = 1.0
 _SHORTEST_STEP_S = 5e-6  # LSL carries about this much; any faster only fills its buffers.
+_BATCH_S = 0.002
 _BLOCK = 4096
 _LOOKAHEAD = 1000
 _SERVICE_SPEED = 50  # The service works through a backlog at least this many times faster than real time.
@@ -118,9 +119,11 @@ def _first_samples(entries: Iterator[Entry]) -> tuple[Samples, Iterator[Entry]]:
 
 
 def _when_due(due_s: Floats) -> Iterator[slice]:
+    """Samples that follow faster than any tracker's go in batches, which leaves the service its core."""
+    gather_s = _BATCH_S if due_s[-1] - due_s[0] < (len(due_s) - 1) * _BATCH_S / 10 else 0
     done = 0
     while done < len(due_s):
-        time.sleep(max(due_s[done] - local_clock(), 0))
+        time.sleep(max(min(due_s[done] + gather_s, due_s[-1]) - local_clock(), 0))
         ready = max(int(due_s.searchsorted(local_clock(), "right")), done + 1)
         yield slice(done, ready)
         done = ready

@@ -25,15 +25,13 @@ TRIALS = 24
 def flooding(url):
     stop = threading.Event()
 
-    def flood(connection):
-        with suppress(Exception):
+    def flood():
+        with suppress(Exception), connect(url, sock=sock, max_queue=1, ping_interval=None) as connection:
             while not stop.is_set():
                 connection.send("garbage" * 100)
 
     with socket.create_connection(("127.0.0.1", int(url.split(":")[2].partition("/")[0]))) as sock:
-        thread = threading.Thread(
-            target=flood, args=[connect(url, sock=sock, max_queue=1, ping_interval=None)]
-        )
+        thread = threading.Thread(target=flood)
         thread.start()
         yield
         stop.set()
@@ -63,12 +61,12 @@ def test_a_stalled_and_a_flooding_client_cost_a_healthy_one_no_event():
         ) as connection:
             stalled = Socket(connection)
             stalled.call("subscribe", topics=TOPICS)
+            until(lambda: metric(service, "gazestream_clients") == 3)
             before = metric(service, "process_resident_memory_bytes")
             with running("simulate", "raven", "--trials", TRIALS, "--speed", 100) as viewer:
                 healthy.wait_for("trial.end", last_trial)
                 viewer.wait(60)
             assert metric(service, "process_resident_memory_bytes") - before < 100 * 2**20
-            assert metric(service, "gazestream_clients") == 3
             stalled.wait_for("trial.end", last_trial)
             connection.socket.shutdown(socket.SHUT_RDWR)
     for client in (healthy, stalled):
