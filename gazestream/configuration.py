@@ -41,10 +41,6 @@ def resolve(recorded: Settings | None, choices: dict[str, Any]) -> Settings:
         raise InputError(f"bad setting: {error}") from None
 
 
-def settings_from(recorded: Settings | None = None, **options: Any) -> Settings:
-    return resolve(recorded, choices_from(**options))
-
-
 def _read_model(path: Path, name: str) -> dict[str, Any]:
     if path.stat().st_size > MAX_MODEL_BYTES:
         raise InputError(f"{path} is over the limit for a model, {MAX_MODEL_BYTES >> 20} MB")

@@ -1,10 +1,12 @@
 """A client that never reads, or never stops sending, costs the others nothing."""
 
+import json
 import socket
 import threading
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
+from unittest.mock import Mock
 
 from prometheus_client.parser import text_string_to_metric_families
 from websockets.sync.client import connect
@@ -12,7 +14,7 @@ from websockets.sync.client import connect
 from gazestream.events import FixationEnd
 from gazestream.log import End, Source
 from gazestream.pipeline import Pipeline
-from gazestream_service import broadcast
+from gazestream_service import broadcast, outbox
 from gazestream_simulators.viewers import screen_for, session
 from tests.gaze import GRID, A, B, C, Tracker
 from tests.support import Socket, running, serving, until
@@ -102,3 +104,19 @@ def test_a_client_that_returns_too_late_is_told_what_it_lost(monkeypatch):
     missed = station.catch_up(["trial", "fixation", "sr"], since=0)
     assert missed[0].body == b'{"type":"gap","skipped":{"sr":1},"lost":[1,3],"seq":0}'
     assert [message.seq for message in missed[1:]] == [1, 5, 6]
+
+
+def test_a_queue_past_its_limit_drops_its_oldest_events_but_no_reply_and_says_so(monkeypatch):
+    monkeypatch.setattr(outbox, "MAX_QUEUED_BYTES", 100)
+    written = []
+    link = Mock(lock=threading.RLock(), closed=False, blocked=False, write=written.append)
+    link.try_send.return_value = False
+    queue = outbox.Outbox(link)
+    queue.reply(b"reply")
+    for seq in range(1, 21):
+        queue.push("fixation", seq, b"<%08d>" % seq)
+    link.on_room()
+    gap, rest = json.loads(written[0][2:]), b"".join(written[1:])
+    first, last = gap["lost"]
+    assert (first, gap["skipped"]) == (1, {"fixation": last})
+    assert rest == b"\x81\x05reply" + b"".join(b"<%08d>" % seq for seq in range(last + 1, 21))
