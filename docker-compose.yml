@@ -1,6 +1,6 @@
 # docker compose up            the service on a simulated reader, at http://127.0.0.1:8765
 # docker compose up eyelink    a real tracker (or tobii, or tobii-tet), at http://127.0.0.1:8766
-# See docs/docker.md.
+# See docs/reference/docker.md.
 name: gazestream
 
 x-base: &base

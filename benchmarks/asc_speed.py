@@ -53,7 +53,7 @@ def read_mne(path):
 
 
 def count_gazestream(recording):
-    from gazestream.analysis import analyse
+    from gazestream.offline.analysis import analyse
 
     summary = analyse(recording).summary
     return summary["samples"], summary["samples"] - summary["lost_samples"], summary["rate_hz"]

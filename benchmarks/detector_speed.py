@@ -19,8 +19,8 @@ from pymovements.transforms.numpy import pos2vel
 
 from benchmarks.detection.labelled import Trial, read_folder
 from benchmarks.detection.runs import read_eyelink
+from gazestream.core.settings import DetectorName
 from gazestream.detection import make_detector
-from gazestream.settings import DetectorName
 
 THROUGH_GAZE, BARE = "I-VT through Gaze", "I-VT, bare"
 REPEATS = 7

@@ -14,13 +14,23 @@ from pathlib import Path
 import numpy as np
 from hmmlearn.base import BaseHMM
 
-from gazestream.layout import Layout, Sentence, Word
-from gazestream.reading.visits import FIXATIONS, JUMP, LAST, LOG_DURATION, MOVE, NEXT, OPENS, RETURN, UNKNOWN
+from gazestream.core.layout import Layout, Sentence, Word
+from gazestream.fitting.relevance.baum_welch import baum_welch, first_guess
+from gazestream.fitting.relevance.sources import gather
 from gazestream.recordings.files import ReadOptions
 from gazestream.relevance import hmm
-from gazestream.relevance.baum_welch import baum_welch, first_guess
 from gazestream.relevance.model import load_model, shipped_document
-from gazestream.relevance.sources import gather
+from gazestream.relevance.visits import (
+    FIXATIONS,
+    JUMP,
+    LAST,
+    LOG_DURATION,
+    MOVE,
+    NEXT,
+    OPENS,
+    RETURN,
+    UNKNOWN,
+)
 
 ITERATIONS = 10
 

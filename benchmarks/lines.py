@@ -19,10 +19,10 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from gazestream.layout import Layout, Sentence, Word
+from gazestream.core.layout import Layout, Sentence, Word
+from gazestream.core.samples import Floats, Ints
 from gazestream.reading.locator import WordLocator
 from gazestream.reading.regimes import REGIMES, Regime
-from gazestream.samples import Floats, Ints
 from gazestream_simulators.viewers import titles
 
 NO_LINE = -1

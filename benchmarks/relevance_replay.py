@@ -17,14 +17,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gazestream.layout import Layout, Sentence, Word
-from gazestream.log import Entry, TrialEnd, TrialStart
+from gazestream.core.inputs import Entry, TrialEnd, TrialStart
+from gazestream.core.layout import Layout, Sentence, Word
+from gazestream.fitting.relevance.sources import gather
+from gazestream.fitting.relevance.trials import Trial
 from gazestream.lsl.config import configure
 from gazestream.recordings.files import ReadOptions
 from gazestream.recordings.recording import interleave
 from gazestream.relevance.model import load_model, shipped_document
-from gazestream.relevance.sources import gather
-from gazestream.relevance.trials import Trial
 from gazestream_simulators.publishing import publish
 from gazestream_simulators.viewers import Plan, Tracker, schedule, screen_for
 from tests.support import serving

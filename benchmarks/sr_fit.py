@@ -16,10 +16,10 @@ from sklearn.decomposition import PCA
 from sklearn.linear_model import LinearRegression
 from sklearn.preprocessing import scale
 
-from gazestream.sr.fitting.cohort import Cohort
-from gazestream.sr.fitting.from_tables import from_tables, read_scores
-from gazestream.sr.fitting.regression import decompose, regress
-from gazestream.sr.fitting.study import study
+from gazestream.fitting.sr.cohort import Cohort
+from gazestream.fitting.sr.from_tables import from_tables, read_scores
+from gazestream.fitting.sr.regression import decompose, regress
+from gazestream.fitting.sr.study import study
 from gazestream.sr.successor import Learning, Scanpaths
 from gazestream_simulators.viewers import session
 from gazestream_simulators.viewers.cohorts import cohort

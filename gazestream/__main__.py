@@ -1,4 +1,4 @@
-from gazestream.cli import main
+from gazestream.commands.main import main
 
 if __name__ == "__main__":
     main()

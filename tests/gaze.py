@@ -3,7 +3,7 @@
 import numpy as np
 import pylsl
 
-from gazestream.samples import Samples
+from gazestream.core.samples import Samples
 from tests.support import until
 
 GRID = {"aois": [{"name": name, "rect": [50 + 200 * i, 0, 200, 400]} for i, name in enumerate("abc")]}

@@ -17,9 +17,9 @@ import numpy as np
 from benchmarks.detection import validation
 from benchmarks.detection.labelled import MOVING, Pool, Trial, read_rows
 from benchmarks.detection.runs import READING, delays_ms, read_eyelink, score, score_named
+from gazestream.core.samples import Floats
+from gazestream.core.settings import DetectorName
 from gazestream.detection import make_detector
-from gazestream.samples import Floats
-from gazestream.settings import DetectorName
 
 DETECTORS = get_args(DetectorName)
 EYELINK_FILES = (READING, "eyelinker/monoRemote500.asc.gz", "eyelinker/mono1000.asc.gz")

@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from gazestream.jit import kernel
-from gazestream.samples import Floats, Ints, Screen
+from gazestream.core.jit import kernel
+from gazestream.core.samples import Floats, Ints, Screen
 
 SCREENS = {
     "lund": Screen((1024, 768), (380, 300), 670),

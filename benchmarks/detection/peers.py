@@ -14,7 +14,7 @@ import remodnav
 from pymovements.transforms.numpy import pos2vel
 
 from benchmarks.detection.labelled import Pool, Trial
-from gazestream.samples import Floats, Ints
+from gazestream.core.samples import Floats, Ints
 
 Peer = Callable[[Trial], Ints]
 

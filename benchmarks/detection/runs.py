@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.detection.labelled import Pool, Trial
+from gazestream.core.samples import Floats, Ints, Samples, X, Y
+from gazestream.core.settings import DetectorName
 from gazestream.detection import Detector, Kind, make_detector
 from gazestream.recordings.files import read_recording
-from gazestream.samples import Floats, Ints, Samples, X, Y
-from gazestream.settings import DetectorName
 
 READING = "reading/results/001/001.asc"
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from benchmarks.detection.labelled import Pool, Trial
 from benchmarks.detection.runs import delays_ms, marks_of, score
+from gazestream.core.samples import Floats
 from gazestream.detection import Kind, adaptive
-from gazestream.samples import Floats
 
 Rows = dict[str, list[Trial]]
 FoldOf = Callable[[str, int], object]

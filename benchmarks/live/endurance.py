@@ -10,8 +10,8 @@ import psutil
 
 from benchmarks.live.rig import US, Client, contender, measure, process
 from benchmarks.live.tracker import RATE_HZ
+from gazestream.core.samples import Samples
 from gazestream.recordings.files import read_recording
-from gazestream.samples import Samples
 from tests.support import GAZESTREAM
 
 

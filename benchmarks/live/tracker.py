@@ -11,8 +11,8 @@ import time
 import numpy as np
 from pylsl import local_clock
 
+from gazestream.core.samples import Screen
 from gazestream.lsl.outlets import Channel, gaze_outlet
-from gazestream.samples import Screen
 
 RATE_HZ = 1000
 SCREEN = Screen((1920, 1080), (531, 299), 650)

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from gazestream import sdks
 from gazestream.commands.options import (
     DistanceMm,
     Lab,
@@ -21,10 +20,11 @@ from gazestream.commands.options import (
     screen_from,
     start_lsl,
 )
-from gazestream.errors import InputError
+from gazestream.core import sdks
+from gazestream.core.errors import InputError
 
 if TYPE_CHECKING:
-    from gazestream.samples import Screen
+    from gazestream.core.samples import Screen
     from gazestream_drivers.device import Device
 
 app = typer.Typer()

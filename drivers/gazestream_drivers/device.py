@@ -7,9 +7,9 @@ import queue
 from dataclasses import dataclass, field
 from typing import Generic, Protocol, TypeVar
 
-from gazestream.errors import DeviceError
+from gazestream.core.errors import DeviceError
+from gazestream.core.samples import Screen
 from gazestream.lsl.outlets import DEVICE_TIME, Channel, eye_channels
-from gazestream.samples import Screen
 
 T = TypeVar("T")
 

@@ -9,10 +9,10 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-from gazestream.errors import DeviceError, InputError
+from gazestream.core.errors import DeviceError, InputError
+from gazestream.core.samples import Screen
+from gazestream.core.sdks import load_pylink
 from gazestream.lsl.config import configure
-from gazestream.samples import Screen
-from gazestream.sdks import load_pylink
 from gazestream_drivers.device import Batch, Format, Unavailable
 from gazestream_drivers.eyelink_queue import LinkQueue
 from gazestream_drivers.eyelink_setup import await_reply

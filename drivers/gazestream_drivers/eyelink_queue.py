@@ -5,8 +5,8 @@ import time
 from dataclasses import replace
 from typing import Any
 
+from gazestream.core.samples import Screen
 from gazestream.lsl.outlets import DEVICE_TIME, eye_channels
-from gazestream.samples import Screen
 from gazestream_drivers.clock import ProbedClock
 from gazestream_drivers.device import LOST_EYE, Batch, Format, Unavailable, log
 from gazestream_drivers.eyelink_setup import Setup

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from gazestream.samples import Screen
+from gazestream.core.samples import Screen
 
 T = TypeVar("T")
 

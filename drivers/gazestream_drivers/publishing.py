@@ -7,7 +7,7 @@ from typing import Any
 
 import pylsl
 
-from gazestream.errors import DeviceError, InputError
+from gazestream.core.errors import DeviceError, InputError
 from gazestream.lsl.outlets import gaze_outlet, marker_outlet
 from gazestream_drivers.device import DEVICE_TIME_COLUMN, Batch, Device, Format, Unavailable, log
 

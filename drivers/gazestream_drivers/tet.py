@@ -10,8 +10,8 @@ from typing import Any, TypeAlias
 
 from pylsl import local_clock
 
-from gazestream.errors import DeviceError
-from gazestream.samples import Screen
+from gazestream.core.errors import DeviceError
+from gazestream.core.samples import Screen
 from gazestream_drivers import tet_bridge
 from gazestream_drivers.clock import ClockMap
 from gazestream_drivers.device import DEVICE_TIME_COLUMN, LOST_EYE, Batch, Inbox, Unavailable, tobii_format

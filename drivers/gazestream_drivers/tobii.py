@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from gazestream.errors import DeviceError, GazestreamError, InputError
-from gazestream.samples import Screen
+from gazestream.core.errors import DeviceError, GazestreamError, InputError
+from gazestream.core.samples import Screen
 from gazestream_drivers.clock import ProbedClock
 from gazestream_drivers.device import Batch, Format, Inbox, Unavailable, log, tobii_format
 

@@ -33,10 +33,10 @@ def analyze(
     keep_repeats: o.KeepRepeats = None,
 ) -> None:
     """Run the pipeline on recordings, at full speed."""
-    from gazestream.batch import map_files
     from gazestream.commands.inputs import reading_from
-    from gazestream.configuration import choices_from
-    from gazestream.outputs import analyse_into, folders_for
+    from gazestream.offline.batch import map_files
+    from gazestream.offline.outputs import analyse_into, folders_for
+    from gazestream.pipeline.configuration import choices_from
 
     reading = reading_from(
         o.screen_from(screen_px, screen_mm, distance_mm), layout, columns, channels, participant

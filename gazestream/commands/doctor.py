@@ -8,10 +8,10 @@ from importlib.metadata import version
 
 import typer
 
-from gazestream import sdks
+from gazestream.commands.findings import Finding
 from gazestream.commands.options import Channels, DistanceMm, Lab, ScreenMm, ScreenPx, pairs_from, screen_from
-from gazestream.errors import GazestreamError
-from gazestream.findings import Finding
+from gazestream.core import sdks
+from gazestream.core.errors import GazestreamError
 
 app = typer.Typer()
 
@@ -30,7 +30,7 @@ def doctor(
     def streams() -> Iterator[Finding]:
         liblsl = sdks.load_lsl().library_version()
         yield Finding("ok", f"pylsl {version('pylsl')}, liblsl {liblsl // 100}.{liblsl % 100}")
-        from gazestream.diagnosis import examine_lsl
+        from gazestream.commands.diagnosis import examine_lsl
 
         yield from examine_lsl(lab, screen, user_map)
 

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from gazestream.commands.options import pairs_from
+from gazestream.core.samples import Screen
 from gazestream.recordings.files import ReadOptions
-from gazestream.samples import Screen
 
 
 def reading_from(

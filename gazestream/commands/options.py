@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from gazestream.errors import InputError
-from gazestream.sdks import load_lsl
+from gazestream.core.errors import InputError
+from gazestream.core.sdks import load_lsl
 
 if TYPE_CHECKING:
+    from gazestream.core.samples import Screen
     from gazestream.lsl.config import Scope
-    from gazestream.samples import Screen
 
 Lab = Annotated[bool, typer.Option("--lab", help="Let LSL discovery reach other machines of the lab.")]
 
@@ -62,7 +62,7 @@ def start_lsl(lab: bool) -> "Scope":
 
 
 def screen_from(px: str | None, mm: str | None, distance_mm: float | None) -> "Screen":
-    from gazestream.samples import Screen
+    from gazestream.core.samples import Screen
 
     return Screen(_size(px, "--screen-px"), _size(mm, "--screen-mm"), distance_mm)
 

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from gazestream.commands import options as o
-from gazestream.errors import InputError
+from gazestream.core.errors import InputError
 
 if TYPE_CHECKING:
-    from gazestream.relevance.sources import Corpus
+    from gazestream.fitting.relevance.sources import Corpus
 
 group = typer.Typer(no_args_is_help=True, help="Fit and cross-validate models of sentence relevance.")
 app = typer.Typer()
@@ -52,9 +52,9 @@ def train(
     given = locals()
     from msgspec.structs import replace
 
+    from gazestream.fitting.relevance.training import Training, classes_in
     from gazestream.relevance.document import FORMAT, write_document
-    from gazestream.relevance.training import Training, classes_in
-    from gazestream.textfile import head
+    from gazestream.tables.textfile import head
 
     if out.is_file() and (start := head(out)) and FORMAT.encode() not in start:
         raise InputError(f"{out} exists and is not a relevance model; give --out a new name")
@@ -113,9 +113,9 @@ def evaluate(
     from rich.console import Console
     from rich.progress import track
 
-    from gazestream.relevance.evaluation import cross_validate
-    from gazestream.relevance.labels import group_named
-    from gazestream.relevance.printing import print_evaluation
+    from gazestream.fitting.relevance.evaluation import cross_validate
+    from gazestream.fitting.relevance.labels import group_named
+    from gazestream.fitting.relevance.printing import print_evaluation
 
     named = {group_named(column): column for column in groups or ()}
     console = Console(stderr=True)
@@ -135,7 +135,7 @@ def evaluate(
 def _gather(given: dict[str, Any], groups: list[str]) -> "Corpus":
     """The labelled trials, by the options that both commands have."""
     from gazestream.commands.inputs import reading_from
-    from gazestream.relevance.sources import gather
+    from gazestream.fitting.relevance.sources import gather
 
     reading = reading_from(
         o.screen_from(given["screen_px"], given["screen_mm"], given["distance_mm"]),

@@ -7,7 +7,7 @@ from typing import Annotated, TypeVar
 import typer
 
 from gazestream.commands import options as o
-from gazestream.errors import InputError
+from gazestream.core.errors import InputError
 
 T = TypeVar("T")
 
@@ -78,14 +78,14 @@ def fit(
     if out.suffix.lower() in (".json", ".html") or out.is_file():
         raise InputError(f"--out takes a folder, not the file {out}")
 
-    from gazestream.sr.fitting.cohort import Cohort
-    from gazestream.sr.fitting.from_tables import from_tables, read_scores
+    from gazestream.fitting.sr.cohort import Cohort
+    from gazestream.fitting.sr.from_tables import from_tables, read_scores
 
     score_of, areas = read_scores(scores), _names(aois, "--aois")
     if files:
-        from gazestream.batch import analyse_files
         from gazestream.commands.inputs import reading_from
-        from gazestream.sr.fitting.from_recordings import from_recordings
+        from gazestream.fitting.sr.from_recordings import from_recordings
+        from gazestream.offline.batch import analyse_files
 
         reading = reading_from(o.screen_from(screen_px, screen_mm, distance_mm), layout, columns, channels)
         analyses = analyse_files(
@@ -100,11 +100,11 @@ def fit(
         observations = from_tables(scanpaths or [], areas)
     cohort = Cohort(observations, score_of)
 
-    from gazestream.sr.fitting.dwell import roles_for
-    from gazestream.sr.fitting.findings import as_text
-    from gazestream.sr.fitting.report import write_results
-    from gazestream.sr.fitting.search import Method
-    from gazestream.sr.fitting.study import study
+    from gazestream.fitting.sr.dwell import roles_for
+    from gazestream.fitting.sr.findings import as_text
+    from gazestream.fitting.sr.report import write_results
+    from gazestream.fitting.sr.search import Method
+    from gazestream.fitting.sr.study import study
 
     roles = roles_for(cohort.areas, _names(cells, "--cells"), _names(response, "--response"))
     method = Method(bool(keep_repeats), clip, decay, standard, ica)

@@ -1,9 +1,9 @@
 """Online detectors that cut a gaze signal into fixations, saccades and blinks."""
 
+from gazestream.core.errors import InputError
+from gazestream.core.settings import DetectorName
 from gazestream.detection import adaptive, eyelink, tobii
 from gazestream.detection.detector import Detector, Kind
-from gazestream.errors import InputError
-from gazestream.settings import DetectorName
 
 __all__ = ["Detector", "Kind", "make_detector"]
 

@@ -3,7 +3,7 @@
 Gaze *departs* when it stays outside an ellipse around its running position. As in Engbert and Kliegl (2003),
 each axis is scaled to its own noise. Between departures the eye *rests*, and a rest that lasts and does not
 drift is a fixation. Both of its edges are then dated back from the samples kept in a ring.
-docs/detection.md has the method in full.
+docs/methods/detection.md has the method in full.
 
 Positions are x + iy in degrees. Samples are named by their number among the valid ones, from 1. Durations are
 counted in samples times the measured period, so stamps that jitter or come in bursts do no harm.
@@ -14,6 +14,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gazestream.core.jit import kernel
+from gazestream.core.samples import Floats, Ints
 from gazestream.detection.detector import (
     BLINK,
     FARTHEST_PX,
@@ -24,8 +26,6 @@ from gazestream.detection.detector import (
     State,
     part,
 )
-from gazestream.jit import kernel
-from gazestream.samples import Floats, Ints
 
 
 class Thresholds(NamedTuple):

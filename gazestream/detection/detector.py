@@ -7,8 +7,8 @@ import numpy as np
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 
-from gazestream.jit import F
-from gazestream.samples import Floats, Ints
+from gazestream.core.jit import F
+from gazestream.core.samples import Floats, Ints
 
 FIXATION_START, FIXATION_END, SACCADE, BLINK = range(4)
 

@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gazestream.core.jit import kernel
+from gazestream.core.samples import Floats, Ints
 from gazestream.detection.detector import (
     BLINK,
     FARTHEST_PX,
@@ -20,8 +22,6 @@ from gazestream.detection.detector import (
     State,
     part,
 )
-from gazestream.jit import kernel
-from gazestream.samples import Floats, Ints
 
 
 class Thresholds(NamedTuple):

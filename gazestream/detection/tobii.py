@@ -6,6 +6,8 @@ mean of those before it.
 
 import numpy as np
 
+from gazestream.core.jit import kernel
+from gazestream.core.samples import Floats, Ints
 from gazestream.detection.detector import (
     BLINK,
     FARTHEST_PX,
@@ -15,8 +17,6 @@ from gazestream.detection.detector import (
     Memory,
     State,
 )
-from gazestream.jit import kernel
-from gazestream.samples import Floats, Ints
 
 RADIUS_PX = 20.0
 SHORTEST_FIXATION_US = 80_000

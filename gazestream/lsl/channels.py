@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from gazestream.errors import StreamError
+from gazestream.core.errors import StreamError
+from gazestream.core.samples import Screen
 from gazestream.lsl.description import Description
-from gazestream.samples import Screen
 
 ABSENT = -1
 _ROLES = ("x", "y", "pupil", "valid")

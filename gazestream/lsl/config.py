@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 
 import pylsl
 
-from gazestream.errors import StreamError
+from gazestream.core.errors import StreamError
 
 Scope: TypeAlias = Literal["machine", "lab", "own"]
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from gazestream.errors import StreamError
-from gazestream.jit import kernel
+from gazestream.core.errors import StreamError
+from gazestream.core.jit import kernel
+from gazestream.core.samples import PUPIL, Floats, Ints, Samples, X, Y
 from gazestream.lsl.channels import ABSENT, ChannelMap
-from gazestream.samples import PUPIL, Floats, Ints, Samples, X, Y
 
 _SENTINEL = 30_000.0  # EyeLink marks loss with -32768 or 1e8.
 _MAX_TIME_S = 4e9

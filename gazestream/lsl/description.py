@@ -5,9 +5,9 @@ import re
 from dataclasses import dataclass
 from xml.etree import ElementTree
 
-from gazestream.errors import InputError, StreamError
+from gazestream.core.errors import InputError, StreamError
+from gazestream.core.samples import Screen
 from gazestream.lsl.outlets import Channel
-from gazestream.samples import Screen
 
 MAX_CHANNELS = 1024
 

@@ -9,10 +9,10 @@ import numpy as np
 import pylsl
 from numpy.typing import NDArray
 
-from gazestream.errors import StreamError
+from gazestream.core.errors import StreamError
+from gazestream.core.samples import Floats
 from gazestream.lsl.description import Description
 from gazestream.lsl.outlets import buffer_length
-from gazestream.samples import Floats
 
 PATIENCE_S = 3.0
 _MAX_CHUNK = 2048

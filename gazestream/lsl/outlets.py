@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 import pylsl
 
-from gazestream.samples import Screen
+from gazestream.core.samples import Screen
 
 BUFFERED_SAMPLES = 120_000
 """How far a reader may fall behind before LSL drops the oldest samples: a minute at 2000 Hz."""

@@ -6,7 +6,7 @@ how many notes come before it.
 
 import msgspec
 
-from gazestream.log import Note
+from gazestream.core.inputs import Note
 from gazestream.lsl.outlets import Channel
 
 SCRIPT_CHANNELS = (

@@ -8,9 +8,9 @@ import math
 
 import numpy as np
 
-from gazestream.jit import kernel
+from gazestream.core.jit import kernel
+from gazestream.core.samples import Floats
 from gazestream.reading.text import Records
-from gazestream.samples import Floats
 
 _OFFSET, _STRETCH, _WANDER, _BEND, _TERMS = 0, 1, 2, 3, 8
 """The drift is a sum of terms. Those from _BEND on are cosines of 0 to 4 half periods across the text."""

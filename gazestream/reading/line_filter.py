@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gazestream.core.samples import Ints
 from gazestream.reading.drift import DRIFT, FORECAST, forecast, new_terms, weigh
 from gazestream.reading.moves import TRACK, propose
 from gazestream.reading.nearby import CANDIDATES
 from gazestream.reading.regimes import REGIME, Regime
 from gazestream.reading.text import Records, Text
-from gazestream.samples import Ints
 
 _MIN_WIDTH_SPACINGS = 12
 """Drift bends no faster across a narrow text than across one this wide."""

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gazestream.layout import Layout
+from gazestream.core.layout import Layout
+from gazestream.core.settings import LineMethod
 from gazestream.reading.line_filter import LineFilter
 from gazestream.reading.nearby import CANDIDATE, CANDIDATES, find_candidates
 from gazestream.reading.regimes import REGIMES, Regime
 from gazestream.reading.text import Text
-from gazestream.settings import LineMethod
 
 
 class Place(NamedTuple):

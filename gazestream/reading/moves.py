@@ -5,7 +5,7 @@ A *track* is the hypothesis, within one regime, that the latest fixation was on 
 
 import numpy as np
 
-from gazestream.jit import kernel
+from gazestream.core.jit import kernel
 from gazestream.reading.text import Records
 
 TRACK = np.dtype(

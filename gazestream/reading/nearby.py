@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from gazestream.jit import kernel
+from gazestream.core.jit import kernel
+from gazestream.core.samples import Floats
 from gazestream.reading.text import Records
-from gazestream.samples import Floats
 
 CANDIDATES = 4
 CANDIDATE = np.dtype([("word", np.int64), ("run", np.int64), ("line", np.int64), ("gap_px", np.float64)])

@@ -1,4 +1,4 @@
-"""The line filter's constants. docs/lines.md describes the model and how they were chosen.
+"""The line filter's constants. docs/methods/lines.md describes the model and how they were chosen.
 
 Heights are in line spacings, and distances along a line in mean word widths.
 """

@@ -11,8 +11,8 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from gazestream.layout import Layout
-from gazestream.samples import Floats, Ints
+from gazestream.core.layout import Layout
+from gazestream.core.samples import Floats, Ints
 
 REACH_SIZES = 2.5
 """Gaze further than this from every word box, in text sizes, is on no word."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from gazestream.log import Break, Entry, LayoutUpdate, TrialEnd, TrialStart
+from gazestream.core.inputs import Break, Entry, LayoutUpdate, TrialEnd, TrialStart
 
 WHOLE_RECORDING = "1"
 """The name of the one trial of a recording that marks none."""

@@ -5,13 +5,13 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from gazestream.errors import InputError
-from gazestream.layout import Layout
-from gazestream.log import TrialStart
+from gazestream.core.errors import InputError
+from gazestream.core.inputs import TrialStart
+from gazestream.core.layout import Layout
+from gazestream.core.samples import Screen
 from gazestream.recordings.layouts import lay_over, read_layouts
 from gazestream.recordings.recording import Recording
-from gazestream.samples import Screen
-from gazestream.textfile import head
+from gazestream.tables.textfile import head
 
 _ASC_STARTS = (b"** CONVERTED FROM", b"** DATE:")
 

@@ -8,12 +8,12 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec.structs import replace
 
-from gazestream.errors import InputError, listed
-from gazestream.layout import Layout
-from gazestream.log import Entry, Fixation, LayoutUpdate, TrialEnd, TrialStart
+from gazestream.core.errors import InputError, listed
+from gazestream.core.inputs import Entry, Fixation, LayoutUpdate, TrialEnd, TrialStart
+from gazestream.core.layout import Layout
+from gazestream.core.samples import Samples
 from gazestream.recordings.assembly import WHOLE_RECORDING
-from gazestream.samples import Samples
-from gazestream.textfile import head, plain
+from gazestream.tables.textfile import head, plain
 
 VERSION = 1
 MAX_JSON_BYTES = 256 << 20

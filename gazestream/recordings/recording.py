@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from gazestream.log import Command, Entry, TrialEnd
-from gazestream.samples import Samples, Screen
-from gazestream.settings import Settings
+from gazestream.core.inputs import Command, Entry, TrialEnd
+from gazestream.core.samples import Samples, Screen
+from gazestream.core.settings import Settings
 
 
 @dataclass

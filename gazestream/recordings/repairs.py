@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from gazestream.jit import batch_kernel
-from gazestream.samples import PUPIL, Floats, Ints, X, Y
+from gazestream.core.jit import batch_kernel
+from gazestream.core.samples import PUPIL, Floats, Ints, X, Y
 
 _OFF_ANY_SCREEN_PX = 32767
 

@@ -8,16 +8,16 @@ from typing import BinaryIO
 import msgspec
 import numpy as np
 
-from gazestream.errors import GazestreamError, InputError
-from gazestream.log import End, Entry, Source
+from gazestream.core.errors import GazestreamError, InputError
+from gazestream.core.inputs import End, Entry, Source
+from gazestream.core.samples import Samples, Screen
+from gazestream.core.settings import Settings
 from gazestream.lsl import script
 from gazestream.lsl.channels import map_channels
 from gazestream.lsl.decoding import Decoder
 from gazestream.lsl.description import Description
 from gazestream.recordings import xdf_format as xdf
 from gazestream.recordings.recording import Recording
-from gazestream.samples import Samples, Screen
-from gazestream.settings import Settings
 
 _Chunks = list[tuple[int, int, int, int]]
 

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import numpy as np
 from numpy.typing import NDArray
 
-from gazestream.samples import Floats
+from gazestream.core.samples import Floats
 
 FORMAT_VERSION = 1
 MAGIC = b"XDF:"

@@ -17,14 +17,14 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from gazestream.errors import ServiceError
-from gazestream.log import Note
+from gazestream.core.errors import ServiceError
+from gazestream.core.inputs import Note
+from gazestream.core.samples import Floats, Samples
+from gazestream.core.settings import Settings
 from gazestream.lsl import script
 from gazestream.lsl.description import Description
 from gazestream.lsl.outlets import eye_channels
 from gazestream.recordings import xdf_format as xdf
-from gazestream.samples import Floats, Samples
-from gazestream.settings import Settings
 
 SYNC_S = 0.4
 MIN_FREE_BYTES = 100 * 2**20

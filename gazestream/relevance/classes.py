@@ -2,7 +2,7 @@
 
 from typing import Literal, TypeAlias
 
-from gazestream.errors import InputError
+from gazestream.core.errors import InputError
 
 ClassName: TypeAlias = Literal["irrelevant", "relevant", "correct"]
 CLASSES: tuple[ClassName, ...] = ("irrelevant", "relevant", "correct")

@@ -8,8 +8,9 @@ tracker's idea of a fixation.
 import math
 from collections.abc import Sequence
 
-from gazestream.jit import kernel
-from gazestream.reading.visits import (
+from gazestream.core.jit import kernel
+from gazestream.core.samples import Floats
+from gazestream.relevance.visits import (
     BACK,
     DURATION_MS,
     FRESH,
@@ -24,7 +25,6 @@ from gazestream.reading.visits import (
     WORDS,
 )
 from gazestream.relevance.voting import FIRST, LATER, SECOND
-from gazestream.samples import Floats
 
 # The columns of `tallies[sentence]`: sums over its visits, then facts of the first and of the latest.
 _TIME, _LOGS, _VISITS, _VIEWINGS, _SEEN, _DEPTH, _BACKS, _REACH = range(8)

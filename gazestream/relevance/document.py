@@ -8,12 +8,12 @@ import msgspec
 import numpy as np
 from msgspec import Meta, Struct
 
-from gazestream.errors import InputError
+from gazestream.core.errors import InputError
+from gazestream.core.samples import Floats
+from gazestream.core.settings import DetectorName, LineMethod
 from gazestream.relevance.classes import CLASSES, ClassName
 from gazestream.relevance.context import RELATIVE, feature_names
 from gazestream.relevance.hmm import MANY, MEAN, MOVE_NAMES, MOVES, ONE, SD, START, TO
-from gazestream.samples import Floats
-from gazestream.settings import DetectorName, LineMethod
 
 FORMAT = "gazestream relevance model"
 VERSION = 1

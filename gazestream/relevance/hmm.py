@@ -9,9 +9,9 @@ import math
 
 import numpy as np
 
-from gazestream.jit import batch_kernel, inlined, kernel
-from gazestream.reading.visits import FIXATIONS, LOG_DURATION, MOVE, OPENS, RETURN, UNKNOWN
-from gazestream.samples import Floats, Ints
+from gazestream.core.jit import batch_kernel, inlined, kernel
+from gazestream.core.samples import Floats, Ints
+from gazestream.relevance.visits import FIXATIONS, LOG_DURATION, MOVE, OPENS, RETURN, UNKNOWN
 
 START, TO, ONE, MANY, MEAN, SD, MOVES, COLUMNS = 0, 1, 3, 4, 5, 6, 7, 13
 # The paper's five moves leave open where a return to another sentence belongs; here it is a sixth.

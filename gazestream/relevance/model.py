@@ -6,14 +6,14 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from gazestream.events import SentenceRelevance
-from gazestream.layout import Layout
-from gazestream.reading.visits import LAST, UNKNOWN, Visit, Visits
+from gazestream.core.events import SentenceRelevance
+from gazestream.core.layout import Layout
+from gazestream.core.samples import Floats
 from gazestream.relevance.context import RELATIVE, TALLIES, describe, feature_names, tally
 from gazestream.relevance.document import Document, Term, read_document
 from gazestream.relevance.hmm import forward
+from gazestream.relevance.visits import LAST, UNKNOWN, Visit, Visits
 from gazestream.relevance.voting import EXPECTED, HIGHEST, LATEST, SLOTS, WEIGHTS, decide, vote, voting_head
-from gazestream.samples import Floats
 
 FOUND = "found"
 

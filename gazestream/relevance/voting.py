@@ -8,9 +8,9 @@ import math
 
 import numpy as np
 
-from gazestream.jit import kernel
-from gazestream.reading.visits import MOVE, RETURN, SENTENCE, VIEWING
-from gazestream.samples import Floats
+from gazestream.core.jit import kernel
+from gazestream.core.samples import Floats
+from gazestream.relevance.visits import MOVE, RETURN, SENTENCE, VIEWING
 
 FIRST, SECOND, LATER, LATEST, HIGHEST, SLOTS = range(6)
 # The columns of a head, which turns a sentence's features into probabilities, with one row for each feature.

@@ -7,11 +7,11 @@ import msgspec
 import numpy as np
 from msgspec import Meta, Struct
 
-from gazestream.errors import InputError, listed
-from gazestream.events import Score
-from gazestream.layout import Name
-from gazestream.samples import Floats
-from gazestream.settings import DetectorName, LineMethod
+from gazestream.core.errors import InputError, listed
+from gazestream.core.events import Score
+from gazestream.core.layout import Name
+from gazestream.core.samples import Floats
+from gazestream.core.settings import DetectorName, LineMethod
 from gazestream.sr.scanpaths import Preparation
 from gazestream.sr.successor import Learning, scanpath_sr
 

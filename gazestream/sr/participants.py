@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gazestream.errors import InputError
-from gazestream.events import ParticipantSr, Score
-from gazestream.log import PastTrial
-from gazestream.samples import Floats
-from gazestream.settings import Settings
+from gazestream.core.errors import InputError
+from gazestream.core.events import ParticipantSr, Score
+from gazestream.core.inputs import PastTrial
+from gazestream.core.samples import Floats
+from gazestream.core.settings import Settings
 from gazestream.sr.model import ScoreModel
 from gazestream.sr.scanpaths import numbered
 from gazestream.sr.successor import Learning, scanpath_sr

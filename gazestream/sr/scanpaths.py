@@ -6,7 +6,7 @@ from itertools import groupby
 import numpy as np
 from msgspec import Struct
 
-from gazestream.samples import Ints
+from gazestream.core.samples import Ints
 
 _LONG = 100
 

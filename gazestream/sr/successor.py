@@ -9,8 +9,8 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec import Struct
 
-from gazestream.jit import batch_kernel, kernel
-from gazestream.samples import Floats, Ints
+from gazestream.core.jit import batch_kernel, kernel
+from gazestream.core.samples import Floats, Ints
 
 
 class Learning(Struct, frozen=True, forbid_unknown_fields=True):

@@ -9,8 +9,8 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TypeAlias
 
-from gazestream.errors import InputError, listed
-from gazestream.textfile import HEAD_BYTES, head
+from gazestream.core.errors import InputError, listed
+from gazestream.tables.textfile import HEAD_BYTES, head
 
 MAX_HEADER_LINE = 200
 SEPARATORS = "\t,;"

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import polars as pl
 
-from gazestream.errors import InputError
+from gazestream.core.errors import InputError
 from gazestream.tables.header import Header, Required, Top, cells
 from gazestream.tables.table import LINE, Table
-from gazestream.textfile import BLOCK_BYTES, blocks
+from gazestream.tables.textfile import BLOCK_BYTES, blocks
 
 _TOTALS = re.compile(r"(grand )?(total|sum|mean|average)s?:?", re.I)
 

@@ -6,11 +6,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from gazestream.errors import InputError
-from gazestream.samples import Floats
+from gazestream.core.errors import InputError
+from gazestream.core.samples import Floats
 from gazestream.tables.header import COMMA_DECIMAL, POINT_DECIMAL, Header
+from gazestream.tables.textfile import plain
 from gazestream.tables.writing import FORMULA_START
-from gazestream.textfile import plain
 
 LINE = "line"
 _NO_VALUE = r"(?i)^(|\.|-|#?n/?a|nan|null|none|-?1[.,]#(inf|ind|qnan)0*)$"

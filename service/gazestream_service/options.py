@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from gazestream.samples import Screen
+from gazestream.core.samples import Screen
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,8 @@ from typing import Annotated, Any, Literal, TypeAlias
 
 from msgspec import Meta, Struct
 
-from gazestream.layout import Coordinate, Layout, Name
-from gazestream.samples import Screen
+from gazestream.core.layout import Coordinate, Layout, Name
+from gazestream.core.samples import Screen
 
 Topic: TypeAlias = Literal["gaze", "fixation", "saccade", "blink", "sr", "relevance", "trial", "status"]
 State: TypeAlias = Literal["live", "stale", "lost"]

@@ -13,18 +13,18 @@ from urllib.parse import quote
 
 import uvicorn
 
-from gazestream.configuration import resolve
-from gazestream.errors import InputError, ServiceError
+from gazestream.core.errors import InputError, ServiceError
 from gazestream.lsl.config import SCOPE_HINTS, Scope
+from gazestream.pipeline.configuration import resolve
 from gazestream.recordings.xdf_writer import check_folder
-from gazestream_service.access import is_loopback
-from gazestream_service.app import create_app
-from gazestream_service.hub import Hub
-from gazestream_service.link import LinkedProtocol
+from gazestream_service.delivery.link import LinkedProtocol
 from gazestream_service.options import StationOptions, WebOptions
-from gazestream_service.requests import MAX_REQUEST_BYTES
-from gazestream_service.sockets import MAX_CLIENTS
-from gazestream_service.warmup import warm_up
+from gazestream_service.stations.hub import Hub
+from gazestream_service.stations.warmup import warm_up
+from gazestream_service.web.access import is_loopback
+from gazestream_service.web.app import create_app
+from gazestream_service.web.requests import MAX_REQUEST_BYTES
+from gazestream_service.web.sockets import MAX_CLIENTS
 
 log = logging.getLogger("gazestream")
 

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pylsl
 
-from gazestream.errors import DeviceError
+from gazestream.core.errors import DeviceError
+from gazestream.core.samples import Screen
 from gazestream.lsl.outlets import eye_channels, gaze_outlet
-from gazestream.samples import Screen
 
 if TYPE_CHECKING:
     import tkinter

@@ -9,12 +9,12 @@ import msgspec
 import numpy as np
 from pylsl import local_clock
 
-from gazestream.errors import InputError
-from gazestream.log import Break, End, Entry, Fixation, Note, TrialStart
+from gazestream.core.errors import InputError
+from gazestream.core.inputs import Break, End, Entry, Fixation, Note, TrialStart
+from gazestream.core.samples import Floats, Ints, Samples, Screen
+from gazestream.core.settings import Settings
 from gazestream.lsl import script
 from gazestream.lsl.outlets import eye_channels, gaze_outlet, marker_outlet
-from gazestream.samples import Floats, Ints, Samples, Screen
-from gazestream.settings import Settings
 
 LONGEST_WAIT_S = 1.0
 _SHORTEST_STEP_S = 5e-6  # LSL carries about this much; any faster only fills its buffers.

@@ -15,8 +15,8 @@ import numpy as np
 import pylsl
 import pytest
 
+from gazestream.core.samples import Screen
 from gazestream.lsl.outlets import eye_channels, gaze_outlet
-from gazestream.samples import Screen
 
 ROOT = Path(__file__).parents[2]
 SCREEN = Screen((1280, 1024), (338, 270), 600)
@@ -24,7 +24,7 @@ RATE_HZ = 250
 
 
 def code_blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs/reference" / page).read_text(), re.DOTALL)
 
 
 @contextmanager

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
+from gazestream.core.errors import InputError
 from gazestream.detection import make_detector
-from gazestream.errors import InputError
 from tests.detection.signals import PX_PER_DEG, detect, looking, staring, times_ms
 
 

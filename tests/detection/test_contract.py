@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from gazestream.core.errors import InputError
+from gazestream.core.settings import DetectorName
 from gazestream.detection import Kind, make_detector
-from gazestream.errors import InputError
-from gazestream.settings import DetectorName
 from tests.detection.signals import PLACES, PX_PER_DEG, Signal, detect, looking, staring, times_ms
 
 pytestmark = pytest.mark.parametrize("name", get_args(DetectorName))

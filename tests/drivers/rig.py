@@ -7,9 +7,9 @@ from contextlib import contextmanager
 import numpy as np
 import pylsl
 
+from gazestream.core.samples import Samples, Screen
 from gazestream.lsl.description import Description
 from gazestream.recordings.recording import Recording
-from gazestream.samples import Samples, Screen
 from gazestream_drivers.publishing import Publisher, publish
 from gazestream_simulators.standins.playback import Faults, Playback
 from tests.support import PATIENCE_S, until

@@ -5,10 +5,10 @@ import time
 import pylsl
 import pytest
 
-from gazestream import diagnosis
+from gazestream.commands import diagnosis
+from gazestream.core.samples import Screen
 from gazestream.lsl.config import LOOPBACK
 from gazestream.lsl.outlets import eye_channels, gaze_outlet, marker_outlet
-from gazestream.samples import Screen
 from tests.drivers.rig import SCREEN
 from tests.support import run
 

@@ -6,9 +6,9 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from gazestream.errors import DeviceError, InputError
-from gazestream.log import TrialEnd, TrialStart
-from gazestream.samples import Samples, Screen
+from gazestream.core.errors import DeviceError, InputError
+from gazestream.core.inputs import TrialEnd, TrialStart
+from gazestream.core.samples import Samples, Screen
 from gazestream_drivers.device import Unavailable
 from gazestream_drivers.eyelink import Listener, Owner, publish_from
 from gazestream_simulators.standins.eyelink import EyeLinkListener, Pylink, Sample

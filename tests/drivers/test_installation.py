@@ -5,10 +5,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from gazestream import sdks
-from gazestream.errors import DeviceError, InputError
-from gazestream.log import Fixation
-from gazestream.samples import Screen
+from gazestream.core import sdks
+from gazestream.core.errors import DeviceError, InputError
+from gazestream.core.inputs import Fixation
+from gazestream.core.samples import Screen
 from gazestream_drivers.publishing import Publisher
 from gazestream_simulators.standins.playback import load
 from tests.drivers.rig import playback_of, ramp

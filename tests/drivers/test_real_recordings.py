@@ -6,9 +6,9 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from gazestream.core.samples import Samples
 from gazestream.lsl.channels import map_channels
 from gazestream.recordings.files import read_recording
-from gazestream.samples import Samples
 from gazestream_simulators.standins.playback import Faults
 from tests.drivers.rig import Reader, unique_name
 from tests.support import PATIENCE_S, running

@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from gazestream.errors import DeviceError
-from gazestream.samples import Screen
+from gazestream.core.errors import DeviceError
+from gazestream.core.samples import Screen
 from gazestream_drivers.device import Unavailable
 from gazestream_drivers.publishing import Publisher, publish
 from gazestream_drivers.tet import Tet, in_python

@@ -4,8 +4,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from gazestream.errors import DeviceError, InputError
-from gazestream.samples import Screen
+from gazestream.core.errors import DeviceError, InputError
+from gazestream.core.samples import Screen
 from gazestream_drivers.device import Unavailable
 from gazestream_drivers.tobii import Tobii
 from gazestream_simulators.standins import tobii as standin

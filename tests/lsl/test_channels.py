@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
-from gazestream.errors import StreamError
+from gazestream.core.errors import StreamError
+from gazestream.core.samples import Screen
 from gazestream.lsl.channels import map_channels
 from gazestream.lsl.decoding import Decoder
 from gazestream.lsl.description import Description
-from gazestream.samples import Screen
 from tests.gaze import stream_info
 
 NAN = np.nan

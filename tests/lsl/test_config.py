@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from gazestream.errors import StreamError
+from gazestream.core.errors import StreamError
 from gazestream.lsl import config
 
 # Asking for the protocol version loads the configuration and opens no socket.

@@ -7,14 +7,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gazestream.errors import InputError
-from gazestream.log import End, TrialStart
+from gazestream.core.errors import InputError
+from gazestream.core.inputs import End, TrialStart
+from gazestream.core.samples import Screen
+from gazestream.core.settings import Settings
 from gazestream.lsl.description import Description
 from gazestream.recordings import xdf_format as xdf
 from gazestream.recordings.xdf import read_xdf
 from gazestream.recordings.xdf_writer import Recorder
-from gazestream.samples import Screen
-from gazestream.settings import Settings
 from tests.gaze import A, B, looking, stream_info
 
 CHANNELS = [{"label": f"left_{axis}", "unit": "screencoords"} for axis in "xy"]

@@ -3,7 +3,7 @@
 import csv
 import json
 
-from gazestream.outputs import folders_for
+from gazestream.offline.outputs import folders_for
 from tests.gaze import GRID, A, B, C, looking
 from tests.support import run
 

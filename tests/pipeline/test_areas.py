@@ -1,7 +1,7 @@
 import pytest
 
-from gazestream.layout import Aoi
-from gazestream.stages.areas import AoiFinder
+from gazestream.core.layout import Aoi
+from gazestream.pipeline.areas import AoiFinder
 
 FINDER = AoiFinder(
     [

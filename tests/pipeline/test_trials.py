@@ -8,14 +8,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec import convert
 
-from gazestream.errors import TrialError
-from gazestream.events import FixationEnd, FixationStart, Saccade, Sr, TrialResult, Validation, to_json
-from gazestream.layout import Layout
-from gazestream.log import Break, Deadline, End, LayoutUpdate, Source, Target, TrialEnd, TrialStart
-from gazestream.pipeline import Pipeline
+from gazestream.core.errors import TrialError
+from gazestream.core.events import FixationEnd, FixationStart, Saccade, Sr, TrialResult, Validation, to_json
+from gazestream.core.inputs import Break, Deadline, End, LayoutUpdate, Source, Target, TrialEnd, TrialStart
+from gazestream.core.layout import Layout
+from gazestream.core.samples import Samples
+from gazestream.core.settings import Settings
+from gazestream.pipeline.pipeline import Pipeline
 from gazestream.recordings.recording import interleave
-from gazestream.samples import Samples
-from gazestream.settings import Settings
 from gazestream_simulators.viewers import screen_for, session
 from tests.gaze import GRID, TEXT, A, B, C, looking
 

@@ -1,6 +1,6 @@
 """Small layouts for the locator's tests."""
 
-from gazestream.layout import Layout, Sentence, Word
+from gazestream.core.layout import Layout, Sentence, Word
 from gazestream.reading.locator import WordLocator
 
 SPACING = 40

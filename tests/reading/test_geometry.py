@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gazestream.layout import Aoi, Layout, Sentence, Word
+from gazestream.core.layout import Aoi, Layout, Sentence, Word
 from gazestream.reading.locator import WordLocator
 from gazestream.reading.text import Text
 from tests.reading.pages import centres, locate_all, page, reshaped, scrolled, sentence

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from benchmarks.lines import DRIFTS, carr_trials, filtered, nearest_line, search_trials, shares, tally
-from gazestream.layout import Layout, Sentence
+from gazestream.core.layout import Layout, Sentence
 from gazestream.reading.locator import WordLocator
 from tests.reading.pages import SPACING, centre, centres, locate_all, page, reshaped, scrolled
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from gazestream.log import Break, TrialEnd, TrialStart
+from gazestream.core.inputs import Break, TrialEnd, TrialStart
+from gazestream.core.samples import Samples
 from gazestream.recordings.files import ReadOptions, read_recording
-from gazestream.samples import Samples
 
 
 def read_text(folder, text, name="gaze.csv", **options):

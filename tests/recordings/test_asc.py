@@ -3,10 +3,10 @@ import gzip
 import numpy as np
 import pytest
 
-from gazestream import textfile
-from gazestream.analysis import analyse
-from gazestream.errors import InputError
-from gazestream.samples import Screen
+from gazestream.core.errors import InputError
+from gazestream.core.samples import Screen
+from gazestream.offline.analysis import analyse
+from gazestream.tables import textfile
 from tests.recordings.logs import block, lost, outline, read_text, rows, samples_of, trials_of
 
 BOTH = "  100.0\t  200.0\t 1000.0\t  110.0\t  210.0\t 1100.0\t....."

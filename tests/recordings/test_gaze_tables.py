@@ -4,10 +4,10 @@ import json
 import numpy as np
 import pytest
 
-from gazestream.analysis import analyse
-from gazestream.errors import InputError
-from gazestream.log import Fixation, TrialStart
-from gazestream.samples import Screen
+from gazestream.core.errors import InputError
+from gazestream.core.inputs import Fixation, TrialStart
+from gazestream.core.samples import Screen
+from gazestream.offline.analysis import analyse
 from tests.recordings.logs import entries, lost, outline, read_text, samples_of, trials_of
 
 

@@ -1,7 +1,7 @@
 import pytest
 
-from gazestream.layout import Aoi
-from gazestream.log import LayoutUpdate, TrialStart
+from gazestream.core.inputs import LayoutUpdate, TrialStart
+from gazestream.core.layout import Aoi
 from tests.recordings.logs import block, entries, outline, read_text
 
 

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from gazestream.errors import InputError
-from gazestream.log import TrialStart
+from gazestream.core.errors import InputError
+from gazestream.core.inputs import TrialStart
 from gazestream.recordings.files import stem
 from tests.recordings.logs import block, entries, outline, read_text, trials_of
 

@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gazestream.analysis import analyse
-from gazestream.errors import InputError
-from gazestream.log import Break, TrialEnd, TrialStart
-from gazestream.samples import Samples, Screen
+from gazestream.core.errors import InputError
+from gazestream.core.inputs import Break, TrialEnd, TrialStart
+from gazestream.core.samples import Samples, Screen
+from gazestream.offline.analysis import analyse
 from tests.recordings.logs import block, read_text, samples_of
 
 AREAS = "".join(

@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 from eyelinkio import read_edf
 
-from gazestream.analysis import analyse
-from gazestream.errors import InputError
-from gazestream.log import Fixation, TrialStart
+from gazestream.core.errors import InputError
+from gazestream.core.inputs import Fixation, TrialStart
+from gazestream.core.samples import Screen
+from gazestream.offline.analysis import analyse
 from gazestream.recordings.files import ReadOptions, read_recording
-from gazestream.samples import Screen
 from tests.recordings.logs import entries, lost, samples_of, trials_of
 
 BIDS = "bids/eyetracking_eeg_ds007338/sub-EP10/ses-01/eeg/sub-EP10_ses-01_task-dots_run-01_recording-eye1"

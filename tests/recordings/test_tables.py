@@ -2,9 +2,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from gazestream import textfile
-from gazestream.errors import InputError
-from gazestream.tables import read_table, write_csv
+from gazestream.core.errors import InputError
+from gazestream.tables import read_table, textfile, write_csv
 
 
 @pytest.fixture

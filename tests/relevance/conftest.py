@@ -2,8 +2,8 @@ import pytest
 from typer.testing import CliRunner
 
 from gazestream.commands.relevance import app
+from gazestream.fitting.relevance.sources import gather
 from gazestream.recordings.files import ReadOptions
-from gazestream.relevance.sources import gather
 from tests.relevance.readers import pascal_rows, write_table
 
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from gazestream.layout import Layout, Sentence, Word
-from gazestream.reading.visits import UNKNOWN, Visits
+from gazestream.core.layout import Layout, Sentence, Word
+from gazestream.relevance.visits import UNKNOWN, Visits
 
 
 def text(*names, words=6):

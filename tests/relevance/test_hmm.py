@@ -7,10 +7,10 @@ import pytest
 from scipy.special import logsumexp
 from scipy.stats import norm
 
-from gazestream.reading import visits as v
+from gazestream.fitting.relevance.baum_welch import baum_welch
+from gazestream.fitting.relevance.discriminative import TwoLevel, contrast, extended_baum_welch
 from gazestream.relevance import hmm
-from gazestream.relevance.baum_welch import baum_welch
-from gazestream.relevance.discriminative import TwoLevel, contrast, extended_baum_welch
+from gazestream.relevance import visits as v
 from tests.relevance.readers import random_fixations, visits_of
 
 

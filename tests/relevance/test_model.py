@@ -7,14 +7,14 @@ import numpy as np
 import pytest
 from scipy.special import softmax
 
-from gazestream.errors import InputError
-from gazestream.layout import Layout, Sentence, Word
-from gazestream.reading.visits import LAST, OPENS, SENTENCE
+from gazestream.core.errors import InputError
+from gazestream.core.layout import Layout, Sentence, Word
+from gazestream.fitting.relevance.training import Training, classes_in
 from gazestream.relevance.classes import class_of
 from gazestream.relevance.document import Method, write_document
 from gazestream.relevance.hmm import log_likelihoods
 from gazestream.relevance.model import load_model, shipped_document
-from gazestream.relevance.training import Training, classes_in
+from gazestream.relevance.visits import LAST, OPENS, SENTENCE
 from tests.relevance.readers import fed, random_fixations, text, visits_of
 
 FIXATIONS = random_fixations(60, seed=0)

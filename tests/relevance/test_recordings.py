@@ -7,10 +7,10 @@ import msgspec
 import pytest
 
 from benchmarks.relevance_replay import compare, served_labels
-from gazestream.errors import InputError
-from gazestream.log import TrialEnd, TrialStart
+from gazestream.core.errors import InputError
+from gazestream.core.inputs import TrialEnd, TrialStart
+from gazestream.fitting.relevance.sources import gather
 from gazestream.recordings.files import ReadOptions
-from gazestream.relevance.sources import gather
 from gazestream_simulators.publishing import publish
 from gazestream_simulators.viewers import screen_for, session, simulated_trials
 from tests.relevance.readers import write_table

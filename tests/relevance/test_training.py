@@ -7,15 +7,15 @@ import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression
 
-from gazestream.errors import InputError
-from gazestream.reading.words import FEATURES
+from gazestream.core.errors import InputError
+from gazestream.fitting.relevance.evaluation import cross_validate
+from gazestream.fitting.relevance.logistic import fit_logistic
+from gazestream.fitting.relevance.measures import Predictions, calibration, interval, mcnemar
+from gazestream.fitting.relevance.sources import gather
+from gazestream.fitting.relevance.training import Training, classes_in
+from gazestream.offline.word_features import FEATURES
 from gazestream.recordings.files import ReadOptions
-from gazestream.relevance.evaluation import cross_validate
-from gazestream.relevance.logistic import fit_logistic
-from gazestream.relevance.measures import Predictions, calibration, interval, mcnemar
 from gazestream.relevance.model import load_model, shipped_document
-from gazestream.relevance.sources import gather
-from gazestream.relevance.training import Training, classes_in
 from tests.relevance.readers import pascal_rows, write_table
 
 

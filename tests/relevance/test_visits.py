@@ -1,4 +1,4 @@
-from gazestream.reading import visits as v
+from gazestream.relevance import visits as v
 from tests.relevance.readers import fed, text, visits_of
 
 MS = 1000

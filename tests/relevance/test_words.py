@@ -4,10 +4,10 @@ import numpy as np
 import polars as pl
 import pytest
 
-from gazestream.analysis import AnalysedTrial
-from gazestream.events import FixationEnd
-from gazestream.layout import Layout, Sentence, Word
-from gazestream.reading.words import FEATURES, word_table
+from gazestream.core.events import FixationEnd
+from gazestream.core.layout import Layout, Sentence, Word
+from gazestream.offline.analysis import AnalysedTrial
+from gazestream.offline.word_features import FEATURES, word_table
 from tests.relevance.readers import text
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from tests.support import run, serving
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def blocks(page, language):
@@ -19,7 +19,10 @@ def test_the_readmes_client_is_the_example_that_the_client_tests_run():
 
 
 def test_the_protocols_examples_are_accepted():
-    (requests,), (layout,) = blocks("docs/protocol.md", "json"), blocks("docs/layouts.md", "json")
+    (requests,), (layout,) = (
+        blocks("docs/reference/protocol.md", "json"),
+        blocks("docs/reference/layouts.md", "json"),
+    )
     with serving() as service, service.socket() as client:
         for request in requests.splitlines():
             client.connection.send(request)

@@ -10,8 +10,8 @@ import pylsl
 import pytest
 import pyxdf
 
-from gazestream.analysis import analyse
-from gazestream.events import to_json
+from gazestream.core.events import to_json
+from gazestream.offline.analysis import analyse
 from gazestream.recordings.files import read_recording
 from tests.gaze import GRID, TEXT, A, B, C, Tracker, without_seq
 from tests.support import run, running, serving, until

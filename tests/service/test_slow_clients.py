@@ -11,10 +11,10 @@ from unittest.mock import Mock
 from prometheus_client.parser import text_string_to_metric_families
 from websockets.sync.client import connect
 
-from gazestream.events import FixationEnd
-from gazestream.log import End, Source
-from gazestream.pipeline import Pipeline
-from gazestream_service import broadcast, outbox
+from gazestream.core.events import FixationEnd
+from gazestream.core.inputs import End, Source
+from gazestream.pipeline.pipeline import Pipeline
+from gazestream_service.delivery import broadcast, outbox
 from gazestream_simulators.viewers import screen_for, session
 from tests.gaze import GRID, A, B, C, Tracker
 from tests.support import Socket, running, serving, until

@@ -2,9 +2,9 @@ import json
 
 import numpy as np
 
-from gazestream.events import Sr, to_json
+from gazestream.core.events import Sr, to_json
 from gazestream.sr.successor import Successor
-from gazestream_service.sr_text import SrText
+from gazestream_service.delivery.sr_text import SrText
 
 
 def test_an_edited_matrix_reads_back_exactly_through_new_trials_new_areas_and_skipped_updates():

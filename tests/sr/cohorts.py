@@ -3,8 +3,8 @@
 import msgspec
 import numpy as np
 
-from gazestream.events import to_json
-from gazestream.sr.fitting.cohort import Cohort, Observations, Trial
+from gazestream.core.events import to_json
+from gazestream.fitting.sr.cohort import Cohort, Observations, Trial
 from gazestream_simulators.viewers import raven
 
 AREAS = raven.LAYOUT.areas

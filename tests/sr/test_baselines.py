@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from gazestream.errors import InputError
-from gazestream.sr.fitting.cohort import Cohort, Looks, Observations, Trial
-from gazestream.sr.fitting.dwell import MEASURES, Dwell, Roles, dwell_rows, roles_for, trial_measures
-from gazestream.sr.fitting.transitions import transition_features
+from gazestream.core.errors import InputError
+from gazestream.fitting.sr.cohort import Cohort, Looks, Observations, Trial
+from gazestream.fitting.sr.dwell import MEASURES, Dwell, Roles, dwell_rows, roles_for, trial_measures
+from gazestream.fitting.sr.transitions import transition_features
 from tests.sr.cohorts import AREAS
 
 

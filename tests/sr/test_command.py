@@ -7,7 +7,7 @@ from playwright.sync_api import sync_playwright
 from typer.testing import CliRunner
 
 from gazestream.commands.sr import app
-from gazestream.errors import InputError
+from gazestream.core.errors import InputError
 from gazestream_simulators.viewers.cohorts import cohort
 from tests.web.browsing import chromium
 

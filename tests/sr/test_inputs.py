@@ -2,15 +2,15 @@ from pathlib import Path
 
 import pytest
 
-from gazestream.analysis import analyse
-from gazestream.errors import InputError
-from gazestream.layout import Aoi, Layout
-from gazestream.log import Fixation, TrialEnd, TrialStart
+from gazestream.core.errors import InputError
+from gazestream.core.inputs import Fixation, TrialEnd, TrialStart
+from gazestream.core.layout import Aoi, Layout
+from gazestream.core.settings import Settings
+from gazestream.fitting.sr.cohort import Cohort, LeftOut, Observations, Trial
+from gazestream.fitting.sr.from_recordings import from_recordings
+from gazestream.fitting.sr.from_tables import from_tables, read_scores
+from gazestream.offline.analysis import analyse
 from gazestream.recordings.recording import Recording
-from gazestream.settings import Settings
-from gazestream.sr.fitting.cohort import Cohort, LeftOut, Observations, Trial
-from gazestream.sr.fitting.from_recordings import from_recordings
-from gazestream.sr.fitting.from_tables import from_tables, read_scores
 
 
 @pytest.fixture

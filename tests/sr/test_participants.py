@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from gazestream.errors import InputError
-from gazestream.log import PastTrial
-from gazestream.settings import Settings
-from gazestream.sr.fitting.search import Method
-from gazestream.sr.fitting.study import study
+from gazestream.core.errors import InputError
+from gazestream.core.inputs import PastTrial
+from gazestream.core.settings import Settings
+from gazestream.fitting.sr.search import Method
+from gazestream.fitting.sr.study import study
 from gazestream.sr.participants import MAX_LEFT_OUT, Participants
 from gazestream.sr.scanpaths import numbered
 from gazestream.sr.successor import Learning, scanpath_sr

@@ -4,14 +4,14 @@ from sklearn.decomposition import PCA
 from sklearn.linear_model import LinearRegression
 from sklearn.preprocessing import StandardScaler
 
-from gazestream.errors import InputError
-from gazestream.sr.fitting.accuracy import accuracy, all_but
-from gazestream.sr.fitting.cohort import Cohort, Observations, Trial
-from gazestream.sr.fitting.findings import as_text
-from gazestream.sr.fitting.permutation import permutation_test, predict_on_grid, shuffled
-from gazestream.sr.fitting.regression import decompose, regress
-from gazestream.sr.fitting.search import Method, Search
-from gazestream.sr.fitting.study import study
+from gazestream.core.errors import InputError
+from gazestream.fitting.sr.accuracy import accuracy, all_but
+from gazestream.fitting.sr.cohort import Cohort, Observations, Trial
+from gazestream.fitting.sr.findings import as_text
+from gazestream.fitting.sr.permutation import permutation_test, predict_on_grid, shuffled
+from gazestream.fitting.sr.regression import decompose, regress
+from gazestream.fitting.sr.search import Method, Search
+from gazestream.fitting.sr.study import study
 from tests.sr.cohorts import AREAS, rescored, small_cohort
 
 

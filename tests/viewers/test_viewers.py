@@ -3,11 +3,11 @@ from itertools import islice, pairwise
 import numpy as np
 import pytest
 
-from gazestream.analysis import analyse
-from gazestream.errors import InputError
-from gazestream.log import TrialEnd, TrialStart
+from gazestream.core.errors import InputError
+from gazestream.core.inputs import TrialEnd, TrialStart
+from gazestream.core.samples import PUPIL, Samples, X, Y
+from gazestream.offline.analysis import analyse
 from gazestream.recordings.recording import Recording
-from gazestream.samples import PUPIL, Samples, X, Y
 from gazestream_simulators.viewers import Plan, Tracker, schedule, screen_for, session, simulated_trials
 
 

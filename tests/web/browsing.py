@@ -14,8 +14,8 @@ import pytest
 from matplotlib.image import imread
 from playwright.sync_api import expect
 
+from gazestream.core.samples import Screen
 from gazestream.lsl.outlets import eye_channels, gaze_outlet
-from gazestream.samples import Screen
 
 ROOT = Path(__file__).parents[2]
 SCREEN = Screen((1280, 1024), (338, 270), 600)

@@ -87,7 +87,7 @@ def test_neither_a_leftover_trial_nor_a_wrong_label_costs_a_result(page, service
 
 def test_the_code_in_the_manual_runs(visit, service, eye, experiment):
     blocks = re.findall(
-        r"```(html|js)\n(.*?)```", (ROOT / "docs/javascript-client.md").read_text(), re.DOTALL
+        r"```(html|js)\n(.*?)```", (ROOT / "docs/reference/javascript-client.md").read_text(), re.DOTALL
     )
     (_, first_page), *scripts, (_, jspsych_page) = blocks
     head = '<!doctype html><link rel="icon" href="data:,">'

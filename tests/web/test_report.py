@@ -4,12 +4,12 @@ import pytest
 from msgspec.structs import replace
 from playwright.sync_api import expect
 
-from gazestream.analysis import analyse
-from gazestream.events import Score
-from gazestream.layout import Layout, Sentence, Word
-from gazestream.log import Fixation, LayoutUpdate, TrialEnd, TrialStart
+from gazestream.core.events import Score
+from gazestream.core.inputs import Fixation, LayoutUpdate, TrialEnd, TrialStart
+from gazestream.core.layout import Layout, Sentence, Word
+from gazestream.offline.analysis import analyse
+from gazestream.offline.report.trials import write_report
 from gazestream.recordings.recording import Recording
-from gazestream.report.trials import write_report
 from tests.web.browsing import MARKUP, SCREEN
 
 

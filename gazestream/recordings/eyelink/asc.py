@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from gazestream.errors import InputError
+from gazestream.core.errors import InputError
 from gazestream.recordings.eyelink.contents import LEFT, RIGHT, TOPICS, Contents
 from gazestream.recordings.eyelink.scanner import scan
 from gazestream.recordings.recording import Recording
-from gazestream.textfile import blocks, head
+from gazestream.tables.textfile import blocks, head
 
 _ROWS = 1 << 14
 _MAX_UNREAD_ROWS = 1000

@@ -8,13 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
-from gazestream.errors import InputError
-from gazestream.log import Break
+from gazestream.core.errors import InputError
+from gazestream.core.inputs import Break
+from gazestream.core.samples import Floats, Ints, Samples, Screen, X, Y
 from gazestream.recordings.assembly import Span, assemble
 from gazestream.recordings.eyelink.trials import Message, find_trials
 from gazestream.recordings.recording import Recording
 from gazestream.recordings.repairs import blank_sentinels, restore_half_milliseconds
-from gazestream.samples import Floats, Ints, Samples, Screen, X, Y
 
 LEFT, RIGHT = range(2)
 TOPICS = re.compile(rb"TRIALID|TRIAL_RESULT|IAREA|_COORDS|TRIAL_VAR\s+(?i:item)\s")

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from gazestream.errors import InputError
+from gazestream.core.errors import InputError
 from gazestream.recordings.eyelink.contents import LEFT, RIGHT, TOPICS, Contents
 from gazestream.recordings.recording import Recording
 

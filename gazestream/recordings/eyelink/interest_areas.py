@@ -6,10 +6,10 @@ from collections import defaultdict
 from itertools import chain
 from pathlib import Path, PureWindowsPath
 
-from gazestream.errors import InputError
-from gazestream.layout import MAX_VERTICES, Layout
+from gazestream.core.errors import InputError
+from gazestream.core.layout import MAX_VERTICES, Layout
 from gazestream.recordings.eyelink.sentences import Area, layout_of
-from gazestream.textfile import head
+from gazestream.tables.textfile import head
 
 _MAX_FILE_BYTES = 8 << 20
 _MIN_PAGE_US = 100_000

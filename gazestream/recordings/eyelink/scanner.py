@@ -5,8 +5,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from gazestream.jit import batch_kernel
-from gazestream.samples import Floats, Ints
+from gazestream.core.jit import batch_kernel
+from gazestream.core.samples import Floats, Ints
 
 _TAB, _LINE_FEED, _SPACE, _COMMA, _MINUS, _POINT, _ZERO, _NINE = b"\t\n ,-.09"
 _A, _E, _M, _N, _P, _R, _S, _T, _ARROW = b"AEMNPRST>"

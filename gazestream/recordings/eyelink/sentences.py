@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from itertools import pairwise
 from typing import NamedTuple
 
-from gazestream.layout import Aoi, Layout, Rect, Sentence, Word
+from gazestream.core.layout import Aoi, Layout, Rect, Sentence, Word
 
 _CLOSERS = "_\"')]\u201d\u2019\u00bb\u300d"
 _STOPS = tuple(".!?\u2026\u3002\uff01\uff1f\u061f\u0964")

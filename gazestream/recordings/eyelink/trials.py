@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from gazestream.layout import Layout
-from gazestream.log import LayoutUpdate, TrialEnd, TrialStart
+from gazestream.core.inputs import LayoutUpdate, TrialEnd, TrialStart
+from gazestream.core.layout import Layout
+from gazestream.core.samples import Ints
 from gazestream.recordings.assembly import Span
 from gazestream.recordings.eyelink.interest_areas import InterestAreas
-from gazestream.samples import Ints
 
 _COMMAND = re.compile(r"(?:!V\s+)?(TRIALID|TRIAL_RESULT|IAREA|TRIAL_VAR\s+(?i:item))(?:[\s:=]+|$)(.*)", re.S)
 

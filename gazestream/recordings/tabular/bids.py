@@ -7,11 +7,11 @@ from typing import Any
 
 from msgspec import Struct
 
-from gazestream.errors import InputError
+from gazestream.core.errors import InputError
+from gazestream.core.samples import Screen
 from gazestream.recordings.layouts import decode, read_json
 from gazestream.recordings.tabular.formats import Format
 from gazestream.recordings.tabular.plan import Plan, match
-from gazestream.samples import Screen
 from gazestream.tables.header import Header, Top, cells
 
 _NAME = re.compile(r"(.+)_physio\.tsv(\.gz)?", re.I)

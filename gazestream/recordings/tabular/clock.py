@@ -4,11 +4,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from gazestream.errors import InputError
+from gazestream.core.errors import InputError
+from gazestream.core.samples import Floats, Ints
 from gazestream.recordings.repairs import restore_half_milliseconds
 from gazestream.recordings.tabular.columns import Columns
 from gazestream.recordings.tabular.plan import Plan, us_per_unit
-from gazestream.samples import Floats, Ints
 
 # Less than a factor of 1000 apart, so that only one unit of time can fit.
 MIN_RATE_HZ, MAX_RATE_HZ = 5, 4500

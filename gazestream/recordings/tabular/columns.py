@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from gazestream.errors import InputError
+from gazestream.core.errors import InputError
+from gazestream.core.samples import PUPIL, Floats, X, Y
 from gazestream.recordings.tabular.formats import LABELS
 from gazestream.recordings.tabular.plan import Plan, size_px
-from gazestream.samples import PUPIL, Floats, X, Y
 from gazestream.tables.header import Top
 from gazestream.tables.reading import read_parts
 from gazestream.tables.table import LINE, Table

@@ -1,6 +1,6 @@
 """The table formats, each as a map from what a column means to the names it goes by.
 
-A user's column map is one more such map. The meanings are listed in docs/files.md.
+A user's column map is one more such map. The meanings are listed in docs/reference/files.md.
 """
 
 import re

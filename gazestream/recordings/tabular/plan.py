@@ -3,9 +3,9 @@
 import re
 from dataclasses import dataclass, field, replace
 
-from gazestream.errors import InputError
+from gazestream.core.errors import InputError
+from gazestream.core.samples import Screen
 from gazestream.recordings.tabular.formats import EYES, FORMATS, LABELS, MEANINGS, PLAIN, US_PER_UNIT, Format
-from gazestream.samples import Screen
 from gazestream.tables.header import Header, Top
 
 _SIZE = re.compile(r"(\d{2,5})\s*x\s*(\d{2,5})")

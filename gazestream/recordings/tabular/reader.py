@@ -7,8 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from gazestream.errors import InputError
-from gazestream.log import Break, Entry, Fixation, TrialEnd, TrialStart
+from gazestream.core.errors import InputError
+from gazestream.core.inputs import Break, Entry, Fixation, TrialEnd, TrialStart
+from gazestream.core.samples import Ints, Samples, Screen, X, Y
 from gazestream.recordings.assembly import WHOLE_RECORDING, Span, assemble
 from gazestream.recordings.recording import Recording
 from gazestream.recordings.repairs import blank_negated_screen, blank_sentinels
@@ -16,7 +17,6 @@ from gazestream.recordings.tabular.bids import bids_plan, is_bids
 from gazestream.recordings.tabular.clock import fixation_times, sample_times
 from gazestream.recordings.tabular.columns import Columns, Labels, read_columns
 from gazestream.recordings.tabular.plan import Plan, make_plan
-from gazestream.samples import Ints, Samples, Screen, X, Y
 from gazestream.tables.header import Top
 
 _MAX_COORDINATE_PX = 1e7

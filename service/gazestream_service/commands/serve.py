@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from gazestream.commands import options as o
-from gazestream.errors import InputError
+from gazestream.core.errors import InputError
 
 app = typer.Typer()
 
@@ -59,7 +59,7 @@ def serve(
 ) -> None:
     """Analyse and record gaze streams, and serve the results."""
     scope = o.start_lsl(lab)
-    from gazestream.configuration import choices_from
+    from gazestream.pipeline.configuration import choices_from
     from gazestream_service.console import operator_log
     from gazestream_service.options import StationOptions, WebOptions
     from gazestream_service.server import run

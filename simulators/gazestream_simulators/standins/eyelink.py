@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from gazestream.samples import Screen
+from gazestream.core.samples import Screen
 from gazestream_simulators.standins.playback import Frame, Playback, StandIn, load
 
 _HALF_MS_FLAG = 0x0002

@@ -13,11 +13,11 @@ import numpy as np
 from msgspec import Meta, Struct
 from pylsl import local_clock
 
-from gazestream.errors import InputError
-from gazestream.log import TrialEnd, TrialStart
+from gazestream.core.errors import InputError
+from gazestream.core.inputs import TrialEnd, TrialStart
+from gazestream.core.samples import Samples, Screen
 from gazestream.recordings.files import ReadOptions, read_recording
 from gazestream.recordings.recording import Recording
-from gazestream.samples import Samples, Screen
 
 _CLOCK_AHEAD_S = 1234.5
 _LONGEST_PAUSE_US = 1_000_000

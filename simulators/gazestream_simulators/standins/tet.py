@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from gazestream.samples import Screen
+from gazestream.core.samples import Screen
 from gazestream_simulators.standins.playback import Frame, Playback, StandIn, load
 
 _GAZE, _TIMER = 1, 2

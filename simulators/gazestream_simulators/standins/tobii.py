@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
-from gazestream.samples import Screen
+from gazestream.core.samples import Screen
 from gazestream_simulators.standins.playback import Frame, Playback, StandIn, load
 
 Callback: TypeAlias = Callable[[dict[str, Any]], None]

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gazestream.errors import InputError
-from gazestream.samples import Floats, Ints, Screen
+from gazestream.core.errors import InputError
+from gazestream.core.samples import Floats, Ints, Screen
 
 _SACCADE_BASE_US, _SACCADE_US_PER_DEG = 21_000, 2_200
 _BLINK_US = (140_000, 280_000)

@@ -4,8 +4,8 @@ from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from gazestream.layout import Aoi, Layout
-from gazestream.log import TrialEnd, TrialStart
+from gazestream.core.inputs import TrialEnd, TrialStart
+from gazestream.core.layout import Aoi, Layout
 from gazestream_simulators.viewers.movements import Plan, fixation_durations_us
 from gazestream_simulators.viewers.scripts import Script
 

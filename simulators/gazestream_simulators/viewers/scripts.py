@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from gazestream.log import TrialEnd, TrialStart
+from gazestream.core.inputs import TrialEnd, TrialStart
 from gazestream_simulators.viewers.movements import Plan
 
 

@@ -7,10 +7,10 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 from msgspec.structs import replace
 
-from gazestream.errors import InputError
-from gazestream.log import Entry, TrialEnd, TrialStart
+from gazestream.core.errors import InputError
+from gazestream.core.inputs import Entry, TrialEnd, TrialStart
+from gazestream.core.samples import Screen
 from gazestream.recordings.recording import interleave
-from gazestream.samples import Screen
 from gazestream_simulators.viewers import raven, titles
 from gazestream_simulators.viewers.movements import Plan, Truth, schedule
 from gazestream_simulators.viewers.raven import Strategy, StrategyName

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from gazestream.layout import Layout, Sentence, Word
-from gazestream.log import TrialEnd, TrialStart
+from gazestream.core.inputs import TrialEnd, TrialStart
+from gazestream.core.layout import Layout, Sentence, Word
 from gazestream_simulators.viewers.movements import Plan, fixation_durations_us
 from gazestream_simulators.viewers.questions import QUESTIONS, UNRELATED
 from gazestream_simulators.viewers.scripts import Script

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gazestream.errors import InputError
-from gazestream.samples import PUPIL, Floats, Ints, Samples, Screen, X, Y
+from gazestream.core.errors import InputError
+from gazestream.core.samples import PUPIL, Floats, Ints, Samples, Screen, X, Y
 from gazestream_simulators.viewers.movements import Truth, px_per_deg
 
 

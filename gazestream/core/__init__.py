@@ -1,0 +1,1 @@
+"""What every part shares: samples, inputs, events, layouts, settings and errors."""

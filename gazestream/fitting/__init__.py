@@ -1,0 +1,1 @@
+"""Fits and evaluates models on a study's data."""

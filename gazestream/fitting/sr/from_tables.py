@@ -1,0 +1,191 @@
+"""Reads the score table, and scanpath tables with a row for each fixation or for each trial."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+from gazestream.core.errors import InputError, listed
+from gazestream.core.samples import Floats, Ints
+from gazestream.fitting.sr.cohort import LeftOut, Looks, Observations, Trial
+from gazestream.fitting.sr.names import in_natural_order
+from gazestream.tables import Table, read_table
+
+T = TypeVar("T")
+
+_PARTICIPANT = ("participant", "participant_id", "subject")
+_NOTHING = {"", ".", "-", "na", "n/a", "#n/a", "nan", "none", "null"}
+_TRUTHS = {
+    **dict.fromkeys(("1", "1.0", "true", "yes", "y", "correct"), True),
+    **dict.fromkeys(("0", "0.0", "false", "no", "n", "incorrect"), False),
+}
+
+
+def _filled(table: Table, *alternatives: str) -> list[str]:
+    name = next(name for name in alternatives if name in table)
+    cells = table.text(name)
+    if None in cells:
+        raise InputError(f"{table.where(cells.index(None))}: {name!r} is empty; fill it in on every row")
+    return [cell or "" for cell in cells]
+
+
+def _filled_numbers(table: Table, name: str) -> Floats:
+    values = table.numbers(name)
+    if len(unusable := np.flatnonzero(~(np.abs(values) < 1e20))):
+        raise InputError(
+            f"{table.where(unusable[0])}: {name!r} is missing or too large; mend or remove the row"
+        )
+    return values
+
+
+def read_scores(path: Path) -> dict[str, float]:
+    table = read_table(path, [_PARTICIPANT, "score"])
+    scores: dict[str, float] = {}
+    for row, (name, score) in enumerate(
+        zip(_filled(table, *_PARTICIPANT), _filled_numbers(table, "score"), strict=True)
+    ):
+        if name in scores:
+            raise InputError(f"{table.where(row)}: {name!r} has a second score; give one for all their days")
+        scores[name] = float(score)
+    return scores
+
+
+def _optional(table: Table, name: str) -> list[str | None]:
+    if name not in table:
+        return [None] * len(table)
+    cells = table.text(name)
+    meant: dict[str | None, str] = {
+        cell: cell for cell in set(cells) if cell and cell.lower() not in _NOTHING
+    }
+    return list(map(meant.get, cells))
+
+
+def _flags(table: Table, name: str) -> list[bool | None]:
+    cells = _optional(table, name)
+    for cell in dict.fromkeys(cells):
+        if cell and cell.lower() not in _TRUTHS:
+            raise InputError(f"{table.where(cells.index(cell))}: {name!r} takes 1 or 0, not {cell!r}")
+    return [_TRUTHS[cell.lower()] if cell else None for cell in cells]
+
+
+def _seconds(table: Table, name: str) -> Floats | None:
+    for unit, per_s in (("ms", 1000), ("s", 1)):
+        if f"{name}_{unit}" in table:
+            return _filled_numbers(table, f"{name}_{unit}") / per_s
+    return None
+
+
+class _Rows:
+    """One scanpath table. Its trials are runs of rows with one participant, day and trial."""
+
+    _DAYS = "if trial names repeat from day to day, add a 'day' column"
+
+    def __init__(self, path: Path) -> None:
+        self._table = table = read_table(path, [_PARTICIPANT, "trial", ("aoi", "scanpath")])
+        days = _optional(table, "day"), _optional(table, "session")
+        self._keys = list(zip(_filled(table, *_PARTICIPANT), _filled(table, "trial"), *days, strict=True))
+        self._items = _optional(table, "item")
+        self._correct, self._practice = _flags(table, "correct"), _flags(table, "practice")
+        self._by_fixation = "aoi" in table
+        self._cells = _optional(table, "aoi" if self._by_fixation else "scanpath")
+        self._separator = (
+            r"[,;]" if any(re.search("[,;]", cell or "") for cell in set(self._cells)) else r"\s"
+        )
+        self._start_s = self._duration_s = self._order = None
+        if self._by_fixation:
+            self._start_s, self._duration_s = _seconds(table, "start"), _seconds(table, "duration")
+            if self._start_s is not None and (end_s := _seconds(table, "end")) is not None:
+                self._duration_s = end_s - self._start_s
+            if self._duration_s is not None and self._duration_s.min() < 0:
+                raise InputError(f"{table.where(int(self._duration_s.argmin()))}: it ends before it starts")
+            numbered = self._start_s is None and "fixation" in table
+            self._order = _filled_numbers(table, "fixation") if numbered else self._start_s
+
+    def trials(self) -> Iterator[tuple[Trial, bool]]:
+        """Each trial, and whether it is practice."""
+        seen = set()
+        for key, run in groupby(range(len(self._keys)), self._keys.__getitem__):
+            rows = list(run)
+            if key in seen or (len(rows) > 1 and not self._by_fixation):
+                raise InputError(
+                    f"{self._table.where(rows[0])}: trial {key[1]!r} of {key[0]!r} comes twice; "
+                    f"keep a trial's rows together or, {self._DAYS}"
+                )
+            seen.add(key)
+            aois, looks = (
+                self._fixations(np.array(rows)) if self._by_fixation else (self._split(rows[0]), None)
+            )
+            item, correct = self._one(self._items, rows, "item"), self._one(self._correct, rows, "correct")
+            trial = Trial(key[0], key[1], [name for name in aois if name], item, correct, looks)
+            yield trial, bool(self._one(self._practice, rows, "practice"))
+
+    def _one(self, column: Sequence[T | None], rows: list[int], name: str) -> T | None:
+        values = set(column[rows[0] : rows[-1] + 1]) - {None}
+        if len(values) > 1:
+            raise InputError(
+                f"{self._table.where(rows[0])}: {name!r} changes within this trial; {self._DAYS}"
+            )
+        return next(iter(values), None)
+
+    def _split(self, row: int) -> list[str | None]:
+        """Brackets and quotes go, so that a list printed by a script reads as it is."""
+        parts = re.split(self._separator, (self._cells[row] or "").strip("[]"))
+        return [None if (name := part.strip(" '\"")).lower() in _NOTHING else name for part in parts]
+
+    def _fixations(self, rows: Ints) -> tuple[list[str | None], Looks | None]:
+        if self._order is not None:
+            rows = rows[np.argsort(self._order[rows], kind="stable")]
+            clashes = np.diff(self._order[rows]) == 0
+            if self._start_s is not None and self._duration_s is not None:
+                clashes |= np.diff(self._start_s[rows]) < self._duration_s[rows[:-1]] / 2
+            if clashes.any():
+                raise InputError(
+                    f"{self._table.where(rows[clashes.argmax() + 1])}: this fixation overlaps another of its "
+                    f"trial; keep one eye's rows or, {self._DAYS}"
+                )
+        aois = [self._cells[row] for row in rows.tolist()]
+        if self._duration_s is None:
+            return aois, None
+        duration_s = self._duration_s[rows]
+        start_s = duration_s.cumsum() - duration_s if self._start_s is None else self._start_s[rows]
+        start_s = start_s - start_s[0]
+        latency_s = float(start_s[-1] + duration_s[-1])
+        return aois, Looks(aois, start_s, duration_s, latency_s) if latency_s > 0 else None
+
+
+def _areas(names: Sequence[str]) -> list[str]:
+    by_case: dict[str, str] = {}
+    for name in names:
+        if (other := by_case.setdefault(name.casefold(), name)) != name:
+            raise InputError(f"the AOIs {other!r} and {name!r} differ only in case; spell them alike")
+    return in_natural_order(names)
+
+
+def from_tables(paths: Sequence[Path], aois: list[str] | None = None) -> Observations:
+    """The AOIs are the names in the tables; given `aois`, any other name is a fixation on no AOI."""
+    if len({path.resolve() for path in paths}) < len(paths):
+        raise InputError("one scanpath table is given twice")
+    trials = [pair for path in paths for pair in _Rows(path).trials()]
+    if all(len(trial.scanpath) < 2 for trial, _ in trials):
+        raise InputError(
+            f"no trial in {paths[0]} has two fixations on AOIs; write a row for each fixation, "
+            "or a scanpath with spaces between its AOIs, such as '1 2 R'"
+        )
+    counts = Counter(name for trial, practice in trials if not practice for name in trial.scanpath)
+    found = Observations(aois or _areas(list(counts)), [])
+    if others := counts.keys() - set(found.areas):
+        ignored = sum(counts[name] for name in others)
+        found.notes.append(
+            f"{ignored} fixations on {listed(sorted(others))} are outside --aois and were ignored."
+        )
+    for trial, practice in trials:
+        scanpath = [name for name in trial.scanpath if name not in others]
+        if practice or not scanpath:
+            found.left_out.append(LeftOut(trial.participant, trial.name, "practice" if practice else "empty"))
+        else:
+            found.trials.append(trial._replace(scanpath=scanpath))
+    return found

@@ -1,0 +1,45 @@
+"""Analyses many files, on all cores when there is enough to do."""
+
+import multiprocessing
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+from gazestream.core.errors import GazestreamError, InputError
+from gazestream.offline.analysis import Analysis, analyse
+from gazestream.pipeline.configuration import choices_from, resolve
+from gazestream.recordings.files import ReadOptions, read_recording
+
+T = TypeVar("T")
+
+_BYTES_PER_WORKER = 50 * 2**20  # About the work that pays for starting a process.
+
+
+def analyse_file(path: Path, reading: ReadOptions, choices: dict[str, Any]) -> Analysis:
+    recording = read_recording(path, reading)
+    try:
+        return analyse(recording, resolve(recording.settings, choices))
+    except GazestreamError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def analyse_files(
+    paths: Sequence[Path], reading: ReadOptions = ReadOptions(), **options: Any
+) -> Iterator[tuple[Path, Analysis]]:
+    """Each file's analysis, in order. `options` are those of `configuration.choices_from`."""
+    work = partial(analyse_file, reading=reading, choices=choices_from(**options))
+    return zip(paths, map_files(work, paths), strict=True)
+
+
+def map_files(work: Callable[[Path], T], paths: Sequence[Path]) -> Iterator[T]:
+    size = sum(path.stat().st_size * (8 if path.suffix == ".gz" else 1) for path in paths if path.is_file())
+    workers = min(len(paths), os.cpu_count() or 1, size // _BYTES_PER_WORKER)
+    if workers < 2:
+        yield from map(work, paths)
+        return
+    # Spawned, since polars' threads do not survive a fork.
+    with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
+        yield from pool.map(work, paths)

@@ -1,0 +1,196 @@
+"""The 22 word features of Salojärvi et al. (Report A82, 2005), under their names in the PASCAL table.
+
+A row is one visit to a word. docs/methods/word-features.md defines each column and says which are causal.
+"""
+
+import math
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+import polars as pl
+
+from gazestream.core.layout import Layout, Sentence
+from gazestream.core.samples import Floats, Ints, to_us
+from gazestream.relevance.visits import FIXATIONS, UNKNOWN, VIEWING, Visits
+
+if TYPE_CHECKING:
+    from gazestream.offline.analysis import AnalysedTrial
+
+FEATURES = (
+    *("fixcount", "firstPassCnt", "P1stFixation", "P2stFixation"),
+    *("prevFixDur", "firstfixDur", "firstPassFixDur", "nextFixDur"),
+    *("firstSaccLen", "lastSaccLen", "prevFixPos", "landingPos", "leavingPos", "totalFixDur", "meanFixDur"),
+    *("nRegressFrom", "regressLen", "nextWordRegress", "regressDur"),
+    *("pupilDiamMax", "pupilDiamLag", "timePrtctg"),
+)
+_COUNTS = ("fixcount", "firstPassCnt", "P1stFixation", "P2stFixation", "nRegressFrom", "nextWordRegress")
+_SCHEMA: dict[str, Any] = {
+    **dict.fromkeys(("trial", "participant", "item", "sentence"), pl.String),
+    "word": pl.Int64,
+    "text": pl.String,
+    "start_s": pl.Float64,
+    **{name: pl.Int64 if name in _COUNTS else pl.Float64 for name in FEATURES},
+}
+# Stands before and after each trial's fixations, so that its first has no previous one and its last no next.
+_NO_FIXATION = (math.nan,) * 6
+
+_Look: TypeAlias = tuple[int, Layout, Sentence, int]
+"""A fixation on a word: its place in the trial, the layout in force, the sentence and the word."""
+
+
+def on_words(trial: "AnalysedTrial") -> Iterator[_Look]:
+    starts_s = [t_s for t_s, _ in trial.layouts]
+    indexes: dict[int, dict[str, Sentence]] = {}
+    for place, fixation in enumerate(trial.fixations):
+        if fixation.sentence is None or fixation.word is None:
+            continue
+        latest = bisect_right(starts_s, fixation.start_s) - 1
+        # After a reset of the clock, times no longer tell the layout; the nearest with this word stands in.
+        for n in range(latest, latest - len(starts_s), -1):
+            layout = trial.layouts[n % len(starts_s)][1]
+            if n not in indexes:
+                indexes[n] = {sentence.name: sentence for sentence in layout.sentences}
+            if (sentence := indexes[n].get(fixation.sentence)) and fixation.word < len(sentence.words):
+                yield place, layout, sentence, fixation.word
+                break
+
+
+def word_table(trials: Sequence["AnalysedTrial"]) -> pl.DataFrame:
+    """Every visit of every trial. What was not measured is null."""
+    rows = _Rows()
+    for number, trial in enumerate(trials):
+        if looks := list(on_words(trial)):
+            rows.add(number, trial, looks)
+    if not rows.visits:
+        return pl.DataFrame(schema=_SCHEMA)
+    names = dict(zip(_SCHEMA, zip(*rows.names, strict=True), strict=False))
+    measures = _features(
+        np.array(rows.fixations, float), np.array(rows.placed), np.array(rows.visits, np.int64)
+    )
+    rounded = {name: values.round(6) for name, values in measures.items()}
+    return pl.DataFrame(names | rounded, _SCHEMA, nan_to_null=True)
+
+
+class _Rows:
+    """All trials end to end, so that each feature is one array operation however many trials there are."""
+
+    def __init__(self) -> None:
+        self.fixations: list[tuple[float | None, ...]] = [_NO_FIXATION]
+        self.placed: list[tuple[int, float, float]] = []
+        """For each fixation on a word: its place among `fixations`, and where the word begins."""
+        self.visits: list[tuple[float, ...]] = []
+        """The trial, the word's key, the viewing and the number of fixations."""
+        self.names: list[tuple[Any, ...]] = []
+        self._free_key = 0
+
+    def add(self, number: int, trial: "AnalysedTrial", looks: list[_Look]) -> None:
+        result, layout = trial.result, looks[0][1]
+        first_keys, leftward = self._first_keys(looks), _leftward(looks)
+        follower = Visits(layout, min_fixation_ms=0)
+        keys: list[int] = []
+        for place, in_force, sentence, word in looks:
+            if in_force is not layout:
+                follower.update(layout := in_force)
+            name, box = sentence.name, sentence.words[word]
+            left, top, width, height = box.rect
+            self.placed.append((len(self.fixations) + place, left + width * leftward[name], top + height / 2))
+            follower.add(name, word, duration_us=1)
+            if len(follower.ended) == len(keys):
+                keys.append(first_keys[name] + word)
+                self.names.append((result.trial, result.participant, result.item, name, word, box.text))
+        visits = zip(keys, [*follower.ended, follower.current(UNKNOWN)], strict=True)
+        self.visits += [(number, key, visit[VIEWING], visit[FIXATIONS]) for key, visit in visits]
+        self.fixations += [
+            (f.start_s, (to_us(f.end_s) - to_us(f.start_s)) / 1000, f.x_px, f.y_px, f.pupil, lag)
+            for f, lag in zip(trial.fixations, trial.pupil_lag, strict=True)
+        ]
+        self.fixations.append(_NO_FIXATION)
+
+    def _first_keys(self, looks: list[_Look]) -> dict[str, int]:
+        """A word's key rises in reading order: by one within a sentence, and by more between sentences."""
+        lengths: dict[str, int] = {}
+        for layout in {id(layout): layout for _, layout, _, _ in looks}.values():
+            lengths |= {s.name: max(len(s.words), lengths.get(s.name, 0)) for s in layout.sentences}
+        keys = {}
+        for name, length in lengths.items():
+            keys[name] = self._free_key
+            self._free_key += length + 1
+        return keys
+
+
+def _leftward(looks: list[_Look]) -> dict[str, bool]:
+    """Which sentences run from right to left. One that is too short to tell goes as its layout does."""
+    layout = looks[0][1]
+    sentences = {sentence.name: sentence for _, _, sentence, _ in looks}
+    if layout.direction:
+        return dict.fromkeys(sentences, layout.direction == "rtl")
+    usual = _course(layout.sentences)
+    return {name: (_course([sentence]) or usual) < 0 for name, sentence in sentences.items()}
+
+
+def _course(sentences: Sequence[Sentence]) -> int:
+    """Steps to the right less steps to the left, from word to word. Wraps are the minority."""
+    steps = (b.rect[0] - a.rect[0] for sentence in sentences for a, b in pairwise(sentence.words))
+    return sum((step > 0) - (step < 0) for step in steps)
+
+
+def _features(fixations: Floats, placed: Floats, visits: Ints) -> dict[str, Floats]:
+    start_s, duration_ms, x_px, y_px, pupil, pupil_lag = fixations.T
+    trial, key, viewing, count = visits.T
+    place, opening = placed[:, 0].astype(np.int64), np.cumsum(count) - count
+    closing = opening + count - 1
+    first, last = place[opening], place[closing]
+    _, first_visits, word = np.unique(key, return_index=True, return_inverse=True)
+    first_pass = first_visits[word]
+    total_ms = np.add.reduceat(duration_ms[place], opening)
+
+    def over_word(values: Any) -> Floats:
+        return np.bincount(word, values)[word].astype(float)
+
+    def from_word_start(fixation: Ints, look: Ints) -> Floats:
+        return np.asarray(np.hypot(x_px[fixation] - placed[look, 1], y_px[fixation] - placed[look, 2]))
+
+    saccade_px = np.hypot(np.diff(x_px), np.diff(y_px))
+    regresses = np.append((key[1:] < key[:-1]) & (trial[1:] == trial[:-1]), False)
+    elapsed_ms = np.append(0, np.cumsum(total_ms))
+    passed = np.minimum(_first_beyond(key.tolist()), np.searchsorted(trial, trial, "right"))
+    within_regression = np.append(0, np.maximum.accumulate(passed * regresses)[:-1]) > np.arange(len(key))
+    return {
+        "start_s": start_s[first],
+        "fixcount": count.astype(float),
+        "firstPassCnt": count[first_pass].astype(float),
+        "P1stFixation": np.sign(over_word(viewing == 0)),
+        "P2stFixation": np.sign(over_word(viewing == 1)),
+        "prevFixDur": duration_ms[first - 1][first_pass],
+        "firstfixDur": duration_ms[first][first_pass],
+        "firstPassFixDur": total_ms[first_pass],
+        "nextFixDur": duration_ms[last + 1][first_pass],
+        "firstSaccLen": saccade_px[first - 1],
+        "lastSaccLen": saccade_px[last],
+        "prevFixPos": from_word_start(first - 1, opening),
+        "landingPos": from_word_start(first, opening),
+        "leavingPos": from_word_start(last, closing),
+        "totalFixDur": total_ms,
+        "meanFixDur": total_ms / count,
+        "nRegressFrom": over_word(regresses),
+        "regressLen": over_word(regresses * (elapsed_ms[passed] - elapsed_ms[1:])),
+        "nextWordRegress": np.isin(key + 1, key[regresses]).astype(float),
+        "regressDur": over_word(within_regression * total_ms),
+        "pupilDiamMax": np.fmax.reduceat(pupil[place], opening),
+        "pupilDiamLag": np.fmax.reduceat(pupil_lag[place], opening),
+        "timePrtctg": total_ms / np.maximum(np.bincount(trial, total_ms)[trial], 1e-9),
+    }
+
+
+def _first_beyond(keys: list[int]) -> list[int]:
+    """For each visit, the first later one to a word further on in the text."""
+    beyond = [len(keys)] * len(keys)
+    waiting: list[int] = []
+    for n, key in enumerate(keys):
+        while waiting and keys[waiting[-1]] < key:
+            beyond[waiting.pop()] = n
+        waiting.append(n)
+    return beyond

@@ -1,0 +1,1 @@
+"""The one pipeline that serves live use, replay, `analyze` and training."""

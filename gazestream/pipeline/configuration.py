@@ -1,0 +1,55 @@
+"""Builds settings from what a recording stored, what its models were fitted under, and the user's options."""
+
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from gazestream.core.errors import InputError
+from gazestream.core.settings import Settings
+from gazestream.relevance.model import load_model, shipped_document
+from gazestream.sr.participants import Participants
+
+MAX_MODEL_BYTES = 256 * 2**20
+
+
+def choices_from(**options: Any) -> dict[str, Any]:
+    """The fields of `Settings` that the options decide. None is unset; `model` and `sr_model` are paths."""
+    chosen = {name: value for name, value in options.items() if value is not None}
+    fitted_under: dict[str, Any] = {}
+    for name in ("sr_model", "model"):
+        if name in chosen:
+            path = chosen[name]
+            chosen[name] = _read_model(path, name)
+            for key, value in chosen[name].get("preprocessing", {}).items():
+                if key not in Settings.__struct_fields__ or value is None or key in chosen:
+                    continue
+                if fitted_under.setdefault(key, value) != value:
+                    raise InputError(
+                        f"the two models were fitted with {key} {fitted_under[key]!r} and {value!r}; "
+                        f"fit them alike, or choose with --{key.replace('_', '-')}"
+                    )
+    return fitted_under | chosen
+
+
+def resolve(recorded: Settings | None, choices: dict[str, Any]) -> Settings:
+    """Settings that hold the relevance model itself, so that a recording of them stands alone."""
+    fields = msgspec.structs.asdict(recorded or Settings()) | choices
+    try:
+        return msgspec.convert(fields | {"model": fields["model"] or shipped_document()}, Settings)
+    except msgspec.ValidationError as error:
+        raise InputError(f"bad setting: {error}") from None
+
+
+def _read_model(path: Path, name: str) -> dict[str, Any]:
+    if path.stat().st_size > MAX_MODEL_BYTES:
+        raise InputError(f"{path} is over the limit for a model, {MAX_MODEL_BYTES >> 20} MB")
+    try:
+        document = msgspec.json.decode(path.read_text("utf-8-sig"), type=dict[str, Any])
+        if name == "model":
+            load_model(document)
+        else:
+            Participants(Settings(sr_model=document))
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not a usable model: {error}") from None
+    return document

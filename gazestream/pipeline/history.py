@@ -1,0 +1,273 @@
+"""The recent past of one stream: samples with the eyes merged, and running counts for quality."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from gazestream.core.jit import kernel
+from gazestream.core.samples import PUPIL, Floats, Ints, Samples, Screen, X, Y
+
+NEVER = -(2**62)
+FOREVER = 2**62
+
+BLOCK = 8192
+"""The most samples taken in at once."""
+CLOCK_JUMP_US = 100_000
+"""A step back in time beyond this is a new clock. Within it, samples are counted but not used."""
+
+_WINDOW = 20_000  # A fixation is measured on at most this many samples, its last: 10 s at 2000 Hz.
+_RING = 2**16  # Holds a window that ended 10 s ago, and a block.
+_MASK = _RING - 1
+_LIMIT_PX = 30_000.0
+_LIMIT_SCREENS = 5
+_ALWAYS_A_GAP_US = 250_000.0
+_EYE_SETTLING_US = 250_000.0
+_EYE_MEMORY_US = 100_000.0
+_REOPENING_US = 50_000.0
+
+# Rows of the ring, after X, Y and PUPIL. Each is a total up to its sample, and is also a cell of the state.
+_SEEN, _LOST, _GOOD_US, _STEPS, _STEPS_US = range(3, 8)
+# The other cells of the state. _SHIFT has x and y for each eye; _EYE_SEEN_US has a time for each.
+_LIMIT, _WAS_VALID, _FOUND_US, _STEP_US, _JITTER_US, _STEPS_KNOWN = range(8, 14)
+_SHIFT, _EYE_SEEN_US, _CELLS = 14, 18, 20
+
+MORE, DUE, JUMPED = range(3)
+
+
+class Tally(NamedTuple):
+    """Totals up to a moment. `good_us` is time with gaze; steps are intervals between samples, less gaps."""
+
+    samples: float
+    lost: float
+    good_us: float
+    steps: float
+    steps_us: float
+
+    def since(self, earlier: "Tally") -> "Tally":
+        return Tally(*(now - then for now, then in zip(self, earlier, strict=True)))
+
+    @property
+    def rate_hz(self) -> float | None:
+        return round(self.steps / self.steps_us * 1e6, 3) if self.steps_us else None
+
+    def loss(self, duration_us: float) -> float | None:
+        return min(max(1 - self.good_us / duration_us, 0.0), 1.0) if duration_us > 0 else None
+
+
+class History:
+    """A ring of samples whose time rises strictly. `count` and `first` number samples from the start."""
+
+    def __init__(self) -> None:
+        # Filled now, so that the live path never waits for a fresh page of memory.
+        self._t_us = np.full(_RING, NEVER)
+        self._ring = np.full((8, _RING), np.nan)
+        self._x, self._y = self._ring[X], self._ring[Y]
+        self._state = np.zeros(_CELLS)
+        self.count = 0
+        self.set_screen(Screen())
+        self.restart(new_clock=True)
+
+    def set_screen(self, screen: Screen) -> None:
+        reach = _LIMIT_SCREENS * max(screen.size_px) if screen.size_px else _LIMIT_PX
+        self._state[_LIMIT] = min(reach, _LIMIT_PX)
+
+    def restart(self, new_clock: bool) -> None:
+        """Forget the rate and the eyes' offsets. On a new clock, forget the samples too."""
+        self._state[_STEPS_KNOWN] = 0
+        self._state[_SHIFT:_EYE_SEEN_US] = 0
+        self._state[_EYE_SEEN_US:] = NEVER
+        if new_clock:
+            self.first = self.count
+            self.newest_us = NEVER
+            self._origin = self.totals()
+
+    def append(self, samples: Samples, start: int, due_us: int) -> tuple[int, int]:
+        """Take samples from `start` on. Returns where it stopped, and why.
+
+        It stops before a sample later than `due_us` (DUE), at a clock jump (JUMPED), or for room (MORE).
+        """
+        stop, why, self.count, self.newest_us = _append(
+            samples.t_us,
+            samples.gaze,
+            start,
+            due_us,
+            self._t_us,
+            self._ring,
+            self._state,
+            self.count,
+            self.newest_us,
+        )
+        return stop, why
+
+    def latest(self, n: int) -> tuple[Ints, Floats, Floats]:
+        """Time, x and y of the last `n` samples, which one `append` must have taken."""
+        start = (self.count - n) & _MASK
+        rows = slice(start, start + n)
+        return self._t_us[rows], self._x[rows], self._y[rows]
+
+    def measure(self, start_us: int, end_us: int) -> tuple[float, float, float, float, int]:
+        """Mean x and y, the largest pupil, and the sum and count of squared steps between samples."""
+        return _measure(self._t_us, self._ring, self.first, self.count, start_us, end_us)
+
+    def middle(self, start_us: int, end_us: int) -> tuple[float, float, int] | None:
+        """Median x and y, which a saccade at either end does not move, and the last valid sample's time."""
+        rows = np.arange(*_span(self._t_us, self.first, self.count, start_us, end_us)) & _MASK
+        rows = rows[~np.isnan(self._x[rows])]
+        if not len(rows):
+            return None
+        return float(np.median(self._x[rows])), float(np.median(self._y[rows])), int(self._t_us[rows[-1]])
+
+    def totals(self) -> Tally:
+        return Tally(*self._state[_SEEN : _STEPS_US + 1].tolist())
+
+    def tally(self, t_us: int, inclusive: bool = True) -> Tally:
+        """The totals at a moment, with or without a sample at that very time."""
+        start, stop = _span(self._t_us, self.first, self.count, NEVER, t_us if inclusive else t_us - 1)
+        if start == stop:
+            return self._origin
+        row = (stop - 1) & _MASK
+        tally = Tally(*self._ring[_SEEN:, row].tolist())
+        if math.isnan(self._x[row]):
+            return tally
+        return tally._replace(good_us=tally.good_us + _covered_us(self._state, float(t_us - self._t_us[row])))
+
+
+@kernel
+def _gap_us(state: Floats) -> float:
+    """An interval beyond this has rows missing. Stamps that come in bursts widen it."""
+    if state[_STEPS_KNOWN] == 0:
+        return _ALWAYS_A_GAP_US
+    return min(1.5 * float(state[_STEP_US]) + 4 * float(state[_JITTER_US]), _ALWAYS_A_GAP_US)
+
+
+@kernel
+def _covered_us(state: Floats, step_us: float) -> float:
+    """How much of the time after a valid sample counts as seen."""
+    return step_us if step_us <= _gap_us(state) else float(state[_STEP_US])
+
+
+@kernel
+def _append(
+    t_in: Ints,
+    gaze: Floats,
+    start: int,
+    due_us: int,
+    t_us: Ints,
+    ring: Floats,
+    state: Floats,
+    count: int,
+    newest_us: int,
+) -> tuple[int, int, int, int]:
+    stop = min(len(t_in), start + min(BLOCK, _RING - (count & _MASK)))
+    limit = state[_LIMIT]
+    for i in range(start, stop):
+        t = t_in[i]
+        if t > due_us:
+            return i, DUE, count, newest_us
+        if t < newest_us - CLOCK_JUMP_US:
+            return i, JUMPED, count, newest_us
+        left = abs(gaze[i, 0, X]) < limit and abs(gaze[i, 0, Y]) < limit
+        right = gaze.shape[1] == 2 and abs(gaze[i, 1, X]) < limit and abs(gaze[i, 1, Y]) < limit
+        state[_SEEN] += 1
+        state[_LOST] += not (left or right)
+        if t <= newest_us:
+            continue
+
+        step_us = float(t - newest_us)
+        if newest_us != NEVER:
+            state[_GOOD_US] += state[_WAS_VALID] * _covered_us(state, step_us)
+            gap_us = _gap_us(state)
+            if step_us <= gap_us:
+                state[_STEPS] += 1
+                state[_STEPS_US] += step_us
+            if step_us <= _ALWAYS_A_GAP_US:
+                state[_STEPS_KNOWN] = min(state[_STEPS_KNOWN] + 1, 64)
+                surprise = min(step_us, gap_us) - state[_STEP_US]
+                state[_STEP_US] += surprise / state[_STEPS_KNOWN]
+                if state[_STEPS_KNOWN] == 1:
+                    state[_JITTER_US] = 0
+                else:
+                    state[_JITTER_US] += (abs(surprise) - state[_JITTER_US]) / state[_STEPS_KNOWN]
+        if not state[_WAS_VALID] or step_us > _EYE_MEMORY_US:
+            state[_FOUND_US] = t
+        state[_WAS_VALID] = left or right
+
+        # Each eye carries a shift toward the mean of both, so losing or regaining one moves nothing.
+        row = count & _MASK
+        if left and right:
+            left_is_new = t - state[_EYE_SEEN_US] > _EYE_MEMORY_US
+            right_is_new = t - state[_EYE_SEEN_US + 1] > _EYE_MEMORY_US
+            # Just after a blink one eye is often back first, and not yet worth staying true to.
+            reopening = t - state[_FOUND_US] < _REOPENING_US
+            for axis in range(2):
+                half = (gaze[i, 1, axis] - gaze[i, 0, axis]) / 2
+                shift_left, shift_right = state[_SHIFT + axis], state[_SHIFT + 2 + axis]
+                if reopening and (left_is_new or right_is_new):
+                    shift_left, shift_right = half, -half
+                elif right_is_new:
+                    shift_right = shift_left - 2 * half
+                elif left_is_new:
+                    shift_left = shift_right + 2 * half
+                ring[axis, row] = gaze[i, 0, axis] + half + (shift_left + shift_right) / 2
+                pull = min(step_us / _EYE_SETTLING_US, 1.0)
+                state[_SHIFT + axis] = shift_left + pull * (half - shift_left)
+                state[_SHIFT + 2 + axis] = shift_right + pull * (-half - shift_right)
+            ring[PUPIL, row] = (gaze[i, 0, PUPIL] + gaze[i, 1, PUPIL]) / 2
+            state[_EYE_SEEN_US] = state[_EYE_SEEN_US + 1] = t
+        elif left or right:
+            eye = 0 if left else 1
+            for axis in range(2):
+                ring[axis, row] = gaze[i, eye, axis] + state[_SHIFT + 2 * eye + axis]
+            ring[PUPIL, row] = gaze[i, eye, PUPIL]
+            state[_EYE_SEEN_US + eye] = t
+        else:
+            ring[X, row] = ring[Y, row] = ring[PUPIL, row] = np.nan
+
+        for total in range(_SEEN, _STEPS_US + 1):
+            ring[total, row] = state[total]
+        t_us[row] = newest_us = t
+        count += 1
+    return stop, MORE, count, newest_us
+
+
+@kernel
+def _after(t_us: Ints, low: int, high: int, moment_us: int) -> int:
+    """The number of the first sample later than a moment."""
+    while low < high:
+        middle = (low + high) // 2
+        if t_us[middle & _MASK] <= moment_us:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+@kernel
+def _span(t_us: Ints, first: int, count: int, start_us: int, end_us: int) -> tuple[int, int]:
+    oldest = max(first, count - _RING)
+    stop = _after(t_us, oldest, count, end_us)
+    return _after(t_us, max(oldest, stop - _WINDOW), stop, start_us - 1), stop
+
+
+@kernel
+def _measure(
+    t_us: Ints, ring: Floats, first: int, count: int, start_us: int, end_us: int
+) -> tuple[float, float, float, float, int]:
+    start, stop = _span(t_us, first, count, start_us, end_us)
+    sum_x = sum_y = squares = 0.0
+    pupil = last_x = last_y = np.nan
+    valid = steps = 0
+    for i in range(start, stop):
+        x, y, size = ring[X, i & _MASK], ring[Y, i & _MASK], ring[PUPIL, i & _MASK]
+        if not math.isnan(x):
+            sum_x += x
+            sum_y += y
+            valid += 1
+            if 0 < size < np.inf and not size <= pupil:
+                pupil = size
+            if not math.isnan(last_x):
+                squares += (x - last_x) ** 2 + (y - last_y) ** 2
+                steps += 1
+        last_x, last_y = x, y
+    return sum_x / valid, sum_y / valid, pupil, squares, steps

@@ -1,1 +1,0 @@
-"""The parts that `gazestream.pipeline` is assembled from."""

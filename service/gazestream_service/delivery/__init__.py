@@ -1,0 +1,1 @@
+"""From a station's messages to its clients: fan-out, queues and sockets."""

@@ -1,0 +1,1 @@
+"""From a stream to its results: discovery, reading, the clock and the session."""

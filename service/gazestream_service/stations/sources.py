@@ -1,0 +1,173 @@
+"""A connection to one stream, as a source of log entries: a live tracker, or a replay with its script."""
+
+import logging
+import math
+from collections import deque
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+import msgspec
+import numpy as np
+import pylsl
+from numpy.typing import NDArray
+from pylsl import local_clock
+
+from gazestream.core.errors import StreamError
+from gazestream.core.inputs import End, Entry
+from gazestream.core.samples import Floats, Screen, to_us
+from gazestream.core.settings import Settings
+from gazestream.lsl import script
+from gazestream.lsl.channels import map_channels
+from gazestream.lsl.decoding import Decoder
+from gazestream.lsl.description import Description
+from gazestream.lsl.inlet import PATIENCE_S, Inlet, StreamLostError, reaching
+from gazestream.lsl.outlets import BUFFERED_SAMPLES, buffer_length
+from gazestream_service.stations.clock import StreamClock
+
+log = logging.getLogger("gazestream")
+
+Chunk: TypeAlias = tuple[NDArray[Any], Floats]
+_NOTES_AT_ONCE = 64
+
+
+class LiveSource:
+    """`arrived_s` is when the newest sample came."""
+
+    wait_s = 0.1
+    _buffered = BUFFERED_SAMPLES
+
+    def __init__(
+        self,
+        info: pylsl.StreamInfo,
+        description: Description,
+        screen: Screen,
+        user_map: Mapping[str, str],
+    ) -> None:
+        self.description = description
+        self.channels = map_channels(description, screen, user_map)
+        self.arrived_s = -math.inf
+        self.clock = StreamClock()
+        self._decoder = Decoder(self.channels)
+        self._inlet = Inlet(info, self._buffered)
+        self._doubles = description.format == "double64"
+
+    @property
+    def latency_s(self) -> float | None:
+        return self.clock.latency_s(self.arrived_s)
+
+    def open(self) -> None:
+        self._inlet.open()
+
+    def sync(self) -> float:
+        """Refresh, and return, the offset of the publisher's clock."""
+        offset_s = self._inlet.clock_offset_s()
+        self._decoder.set_offset(offset_s)
+        return offset_s
+
+    def read(self, wait: bool = True) -> tuple[Chunk | None, list[Entry]]:
+        chunk = self._inlet.pull(self.wait_s if wait else 0)
+        if chunk is None:
+            return None, []
+        self.arrived_s = now_s = local_clock()
+        raw, stamps_s = chunk
+        samples = self._decoder.decode(raw if self._doubles else raw.astype(np.float64), stamps_s)
+        return chunk, self.clock.correct(samples, now_s)
+
+    def now_us(self, now_s: float) -> int:
+        return self.clock.now_us(now_s)
+
+
+class ReplaySource(LiveSource):
+    """Runs on the recording's own time, and puts the script's notes in their places among the samples."""
+
+    wait_s = 0.02
+    _buffered = script.REPLAY_BUFFER
+    _newest_us: int | None = None
+    _received = _notes_taken = 0
+
+    @property
+    def settings(self) -> Settings | None:
+        stored = self.description.facts.get("settings")
+        try:
+            return msgspec.json.decode(stored, type=Settings) if stored else None
+        except msgspec.DecodeError as error:
+            raise StreamError(f"the replay's settings cannot be read: {error}") from None
+
+    def open(self) -> None:
+        """The script comes first, since the replay starts as soon as its gaze has a consumer."""
+        found = pylsl.resolve_byprop("source_id", self.description.facts["replay"], timeout=PATIENCE_S)
+        if not found:
+            raise StreamLostError(f"the script of replay {self.description.name!r} was not found")
+        self._script = pylsl.StreamInlet(found[0], buffer_length(script.REPLAY_BUFFER, 0), recover=False)
+        self._coming: deque[script.Placed] = deque()
+        self._speed = float(self.description.facts.get("speed", 1))
+        with reaching(self.description.name):
+            self._script.open_stream(PATIENCE_S)
+        super().open()
+
+    def read(self, wait: bool = True) -> tuple[Chunk | None, list[Entry]]:
+        entries: list[Entry] = []
+        chunk = self._inlet.pull(0 if self._next_is_due() else self.wait_s)
+        if chunk is not None:
+            self.arrived_s = local_clock()
+            raw, stamps_s = chunk
+            samples = self._decoder.decode(raw, stamps_s)
+            samples_before, notes_before = raw[:, -2], raw[:, -1]
+            if self._newest_us is None and samples_before[0]:
+                log.warning("Joined replay %r under way; its open trial is missed.", self.description.name)
+                self._received, self._notes_taken = int(samples_before[0]), int(notes_before[0])
+            self._newest_us = samples.t_us.item(-1)
+            self._expect(int(samples_before[-1]) + 1 - len(samples))
+            done = 0
+            while done < len(samples):
+                while self._notes_taken < notes_before[done]:
+                    entries += self._take_note()
+                stop = int(notes_before.searchsorted(self._notes_taken, "right"))
+                entries.append(samples[done:stop])
+                self._received += stop - done
+                done = stop
+        for _ in range(_NOTES_AT_ONCE):
+            if not self._next_is_due(drained=chunk is None) or (entries and isinstance(entries[-1], End)):
+                break
+            entries += self._take_note()
+        return chunk, entries
+
+    def now_us(self, now_s: float) -> int:
+        if self._newest_us is None:
+            return to_us(now_s)
+        return self._newest_us + to_us(min((now_s - self.arrived_s) * self._speed, 1.0))
+
+    def _next_is_due(self, drained: bool = False) -> bool:
+        """A note is due after its samples. If they stay away though the replay has ended, they were lost."""
+        if not self._coming and self._script.samples_available():
+            self._fetch(0)
+        if not self._coming:
+            return False
+        overdue = drained and local_clock() - self.arrived_s > PATIENCE_S and self._received > 0
+        return self._coming[0].after <= self._received or overdue
+
+    def _take_note(self) -> list[Entry]:
+        if not self._coming:
+            self._fetch(PATIENCE_S)
+        if not self._coming:
+            raise StreamError("the replay's script stopped coming; start the replay again")
+        placed = self._coming.popleft()
+        if placed.number < self._notes_taken:  # From before the service joined.
+            return []
+        self._expect(placed.after)
+        self._notes_taken = placed.number + 1
+        return [placed.note]
+
+    def _expect(self, sent: int) -> None:
+        if sent != self._received:
+            raise StreamError(
+                f"LSL dropped {sent - self._received:,} of the replay's samples; replay at a lower --speed"
+            )
+
+    def _fetch(self, timeout_s: float) -> None:
+        with reaching(self.description.name):
+            sample, _ = self._script.pull_sample(timeout_s)
+        try:
+            self._coming.extend(map(script.decode, sample or ()))
+        except msgspec.DecodeError as error:
+            raise StreamError(f"the replay's script cannot be read: {error}") from None

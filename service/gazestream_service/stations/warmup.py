@@ -1,0 +1,42 @@
+"""Runs a made-up trial through everything on the live path, so that no participant waits for a compiler."""
+
+import numpy as np
+
+from gazestream.core.events import to_json
+from gazestream.core.inputs import Entry, LayoutUpdate, Source, Target, TrialEnd, TrialStart
+from gazestream.core.layout import Aoi, Layout, Sentence, Word
+from gazestream.core.samples import Screen
+from gazestream.core.settings import Settings
+from gazestream.lsl.channels import ABSENT, ChannelMap, Eye
+from gazestream.lsl.decoding import Decoder
+from gazestream.pipeline.pipeline import Pipeline
+
+
+def warm_up(settings: Settings) -> None:
+    screen = Screen((1280, 1024), (338, 270), 600)
+    sentences = tuple(
+        Sentence(
+            f"s{line}",
+            tuple(Word("word", (100.0 + 100 * i, 100.0 + 100 * line, 90.0, 30.0)) for i in range(3)),
+        )
+        for line in range(2)
+    )
+    names = (settings.sr_model or {}).get("aois") or ["a", "b"]
+    layout = Layout(
+        tuple(Aoi(name, (0.0, 60.0 + 100 * i, 500.0, 100.0)) for i, name in enumerate(names)), sentences
+    )
+    words = [word.rect for sentence in sentences for word in sentence.words] * 2
+    raw = np.repeat([(left + 40, top + 15) for left, top, _, _ in words], 125, axis=0)
+    decoder = Decoder(ChannelMap((Eye(0, 1, ABSENT, ABSENT),), "pixels", screen, ""))
+    samples = decoder.decode(raw, np.arange(len(raw)) / 500)
+    log: list[Entry] = [
+        Source(screen),
+        TrialStart(0, "warm-up", layout, participant="nobody"),
+        LayoutUpdate(1_000_000, layout),
+        samples,
+        Target(500_000, 0, 0.0, 0.0),
+        TrialEnd(int(samples.t_us[-1]), "found"),
+    ]
+    pipeline = Pipeline(settings)
+    for entry in log:
+        to_json(pipeline.feed(entry))

@@ -1,0 +1,94 @@
+"""The protocol as JSON Schema and OpenAPI, generated from the types that the service itself uses."""
+
+from importlib.metadata import version
+from typing import Any, get_args
+
+import msgspec
+
+from gazestream.core import events
+from gazestream_service import protocol
+
+REQUESTS: dict[str, Any] = {kind.__struct_config__.tag: kind for kind in get_args(protocol.Request)}
+_NUMBERED = [*(kind for kind in get_args(events.Event) if kind is not events.Validation), protocol.Status]
+_MESSAGES = [events.Gaze, *_NUMBERED, protocol.Gap, protocol.Reply, protocol.Error]
+_RESULTS = [protocol.Subscribed, protocol.Polled, events.Validation, protocol.Health]
+
+
+def _matrix(_: type) -> dict[str, Any]:
+    """The one type that msgspec does not know is the SR's array."""
+    return {"type": "array", "items": {"type": "array", "items": {"type": "number"}}}
+
+
+def _components(template: str) -> dict[str, Any]:
+    kinds = [*REQUESTS.values(), *_MESSAGES, *_RESULTS]
+    _, components = msgspec.json.schema_components(kinds, schema_hook=_matrix, ref_template=template)
+    for kind in _NUMBERED:
+        components[kind.__name__]["properties"]["seq"] = {
+            "type": "integer",
+            "description": "Given when pushed.",
+        }
+    return components
+
+
+def json_schema() -> dict[str, Any]:
+    requests, messages = (
+        [{"$ref": f"#/$defs/{kind.__name__}"} for kind in kinds] for kinds in (REQUESTS.values(), _MESSAGES)
+    )
+    return {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "title": "The gazestream protocol",
+        "anyOf": requests + messages,
+        "requests": requests,
+        "messages": messages,
+        "$defs": _components("#/$defs/{name}"),
+    }
+
+
+def openapi() -> dict[str, Any]:
+    schemas = _components("#/components/schemas/{name}")
+
+    def content(name: str, many: bool = False) -> dict[str, Any]:
+        schema: dict[str, Any] = {"$ref": f"#/components/schemas/{name}"}
+        return {
+            "content": {
+                "application/json": {"schema": {"type": "array", "items": schema} if many else schema}
+            }
+        }
+
+    def operation(summary: str, answer: dict[str, Any], *required: str) -> dict[str, Any]:
+        names = ("stream", *required)
+        return {
+            "summary": summary,
+            "parameters": [
+                {"name": n, "in": "query", "required": n in required, "schema": {"type": "string"}}
+                for n in names
+            ],
+            "responses": {
+                "200": {"description": "Done.", **answer},
+                "4XX": {"description": "Refused.", **content("Error")},
+            },
+        }
+
+    paths: dict[str, Any] = {}
+    for tag, kind in REQUESTS.items():
+        schemas[kind.__name__]["required"].remove("type")  # The path says it.
+        summary = kind.__doc__.splitlines()[0]
+        paths[f"/api/{tag}"] = {
+            "post": operation(summary, content("Reply")) | {"requestBody": content(kind.__name__)}
+        }
+        if tag in ("get", "clock"):
+            paths[f"/api/{tag}"]["get"] = operation(
+                summary, content("Reply"), *schemas[kind.__name__]["required"]
+            )
+    paths["/api/trials"] = {
+        "get": operation("`result` lists the latest trial results, oldest first.", content("Reply"))
+    }
+    paths["/health"] = {
+        "get": operation("The streams and their states.", content("Health")) | {"parameters": []}
+    }
+    return {
+        "openapi": "3.1.0",
+        "info": {"title": "gazestream", "version": version("gazestream")},
+        "paths": paths,
+        "components": {"schemas": schemas},
+    }
