@@ -6,6 +6,7 @@ import msgspec
 import numpy as np
 from msgspec import Struct
 
+from gazestream.core.inputs import Condition, Value, Variables
 from gazestream.core.layout import Layout
 from gazestream.core.samples import Floats
 
@@ -23,7 +24,10 @@ class Gaze(_Event, frozen=True, tag="gaze"):
 
 
 class FixationStart(_Event, frozen=True, tag="fixation.start"):
-    """The position so far, and what it falls on. `fixation.end` has the final word."""
+    """A fixation has begun: its position so far, and what it falls on. `fixation.end` has the final word.
+
+    With `resting` it is told again, because a trial or a layout has begun under the resting eye.
+    """
 
     trial: str | None
     start_s: float
@@ -35,10 +39,14 @@ class FixationStart(_Event, frozen=True, tag="fixation.start"):
     word: int | None = None
     line: int | None = None
     line_confidence: float | None = None
+    resting: bool = False
 
 
 class FixationEnd(_Event, frozen=True, tag="fixation.end"):
-    """`truncated`: cut by the trial's end, the stream's loss or the end of input. `pupil` is the largest."""
+    """A finished fixation. `end_s` is the time of its last sample, and `duration_ms` includes that sample.
+
+    `pupil` is the largest size. `truncated`: cut by the trial's end, the stream's loss or the end of input.
+    """
 
     trial: str | None
     start_s: float
@@ -53,9 +61,22 @@ class FixationEnd(_Event, frozen=True, tag="fixation.end"):
     line_confidence: float | None = None
     pupil: float | None = None
     truncated: bool = False
+    duration_ms: float = 0.0
+
+
+class SaccadeStart(_Event, frozen=True, tag="saccade.start"):
+    """The eye has begun a saccade. The position is that of the sample on which this was known."""
+
+    trial: str | None
+    start_s: float
+    detected_s: float
+    x_px: float
+    y_px: float
 
 
 class Saccade(_Event, frozen=True, tag="saccade"):
+    """A finished saccade, from the last sample of one fixation to the first of the next."""
+
     trial: str | None
     start_s: float
     end_s: float
@@ -64,17 +85,42 @@ class Saccade(_Event, frozen=True, tag="saccade"):
     to_px: tuple[float, float]
     amplitude_px: float
     amplitude_deg: float | None
+    duration_ms: float = 0.0
 
 
 class Blink(_Event, frozen=True, tag="blink"):
+    """A short loss of gaze, between two samples that have it. `duration_ms` is the time without."""
+
     trial: str | None
     start_s: float
     end_s: float
     detected_s: float
+    duration_ms: float = 0.0
+
+
+class MarkerEvent(_Event, frozen=True, tag="marker"):
+    """Something that the experiment, a marker `stream` or a file says happened."""
+
+    trial: str | None
+    name: str
+    value: Value | None
+    t_s: float
+    stream: str | None = None
+
+
+class Trigger(_Event, frozen=True, tag="trigger"):
+    """A watch has fired, on the sample at `t_s`."""
+
+    trial: str | None
+    name: str
+    on: Condition
+    t_s: float
+    x_px: float
+    y_px: float
 
 
 class Sr(_Event, frozen=True, tag="sr"):
-    """`matrix[receiver][sender]`, both in the order of `aois`."""
+    """The trial's successor representation so far: `matrix[receiver][sender]`, in the order of `aois`."""
 
     trial: str
     aois: list[str]
@@ -84,7 +130,7 @@ class Sr(_Event, frozen=True, tag="sr"):
 
 
 class SentenceRelevance(Struct, frozen=True, gc=False):
-    """`p` is by the model's classes; `score` is 1 - p(irrelevant). All are None while unread."""
+    """One sentence's class, with `p` for each class and `score` = 1 - p(irrelevant). None while unread."""
 
     name: str
     label: str | None = None
@@ -93,13 +139,16 @@ class SentenceRelevance(Struct, frozen=True, gc=False):
 
 
 class Relevance(_Event, frozen=True, tag="relevance"):
+    """How relevant each sentence seems to the reader so far."""
+
     trial: str
     sentences: list[SentenceRelevance]
 
 
 class Quality(Struct, frozen=True):
-    """`loss` is the share of the trial's time without gaze; absent and invalid samples both count.
+    """How far a trial's gaze can be trusted.
 
+    `loss` is the share of the trial's time without gaze; absent and invalid samples both count.
     `precision_px` is the RMS distance between successive samples within fixations. `off_layout` is the
     share of fixations on no AOI and no word. `accuracy_px` is the mean error of the latest validation.
     """
@@ -135,22 +184,33 @@ class ParticipantSr(Struct, frozen=True):
 
 
 class TrialStarted(_Event, frozen=True, tag="trial.start"):
+    """A trial has been opened."""
+
     trial: str
     start_s: float
     participant: str | None
     item: str | None
     practice: bool
     layout: Layout
+    variables: Variables = {}
+    study: str | None = None
+    trial_id: str | None = None
 
 
 class LayoutUpdated(_Event, frozen=True, tag="layout.update"):
+    """The open trial has a new layout."""
+
     trial: str
     t_s: float
     layout: Layout
 
 
 class TrialResult(_Event, frozen=True, tag="trial.end"):
-    """`excluded` says why the trial stays out of means and training: practice, discarded, empty or lost."""
+    """All that is known of an ended trial. `excluded` says why it stays out of means and training.
+
+    A `partial` result was given before the last samples came, and a final one with its `trial_id` follows.
+    `dwell_ms` has the AOIs that were looked at, and `analyses` has each plug-in's part by its name.
+    """
 
     trial: str
     participant: str | None
@@ -162,10 +222,28 @@ class TrialResult(_Event, frozen=True, tag="trial.end"):
     labels: dict[str, str] | None
     excluded: str | None
     scanpath: list[str]
-    sr: Sr | None
-    relevance: Relevance | None
     quality: Quality
-    participant_sr: ParticipantSr | None
+    sr: Sr | None = None
+    relevance: Relevance | None = None
+    participant_sr: ParticipantSr | None = None
+    variables: Variables = {}
+    study: str | None = None
+    trial_id: str | None = None
+    partial: bool = False
+    dwell_ms: dict[str, float] = {}
+    markers: list[MarkerEvent] = []
+    triggers: list[Trigger] = []
+    analyses: dict[str, Any] = {}
+
+
+class TrialReviewed(_Event, frozen=True, tag="trial.review"):
+    """The operator has marked a trial as bad, or has taken that back."""
+
+    trial: str
+    trial_id: str | None
+    participant: str | None
+    bad: bool
+    note: str | None
 
 
 class Validation(_Event, frozen=True, tag="validation.point"):
@@ -178,9 +256,33 @@ class Validation(_Event, frozen=True, tag="validation.point"):
     accuracy_deg: float | None
 
 
+class Drift(_Event, frozen=True, tag="drift.check"):
+    """Gaze less the target at one point (None without gaze), and the correction in force from now on."""
+
+    offset_px: tuple[float, float] | None
+    error_px: float | None
+    error_deg: float | None
+    applied: bool
+    correction_px: tuple[float, float]
+
+
+class AnalysisMessage(_Event, frozen=True):
+    """What a plug-in tells. Up to its first dot, `type` is the plug-in's name and the message's topic."""
+
+    type: str
+    trial: str
+    fields: dict[str, Any]
+
+
 Event: TypeAlias = (
     FixationStart
     | FixationEnd
+    | SaccadeStart
+    | MarkerEvent
+    | Trigger
+    | TrialReviewed
+    | Drift
+    | AnalysisMessage
     | Saccade
     | Blink
     | Sr
@@ -199,3 +301,15 @@ def _plain(value: Any) -> Any:
 
 
 to_json = msgspec.json.Encoder(enc_hook=_plain).encode
+
+
+def type_of(event: Event) -> str:
+    """The `type` that clients see."""
+    return event.type if isinstance(event, AnalysisMessage) else str(event.__struct_config__.tag)
+
+
+def encode(event: Event) -> bytes:
+    """The JSON that clients see."""
+    if isinstance(event, AnalysisMessage):
+        return to_json({"type": event.type, "trial": event.trial} | event.fields)
+    return to_json(event)

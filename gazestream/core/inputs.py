@@ -3,38 +3,56 @@
 The pipeline's output depends on this log alone. Readers, simulators and stations all produce it.
 """
 
-from typing import TypeAlias
+from typing import Literal, TypeAlias
 
 from msgspec import Struct
 
-from gazestream.core.layout import Layout
+from gazestream.core.errors import InputError
+from gazestream.core.layout import Aoi, Layout
 from gazestream.core.samples import Samples, Screen
+
+Value: TypeAlias = str | int | float | bool
+Variables: TypeAlias = dict[str, Value]
+Condition: TypeAlias = Literal["enter", "leave", "dwell", "saccade"]
 
 
 class _Note(Struct, frozen=True, omit_defaults=True):
     pass
 
 
+# Commands. Each waits until the samples reach its time.
+
+
 class TrialStart(_Note, frozen=True, tag="trial.start"):
+    """Opens a trial. Names may repeat, so the service also gives each trial a `trial_id`."""
+
     t_us: int
     trial: str
     layout: Layout = Layout()
     participant: str | None = None
     item: str | None = None
     practice: bool = False
+    variables: Variables = {}
+    study: str | None = None
+    trial_id: str | None = None
 
 
 class LayoutUpdate(_Note, frozen=True, tag="layout.update"):
+    """Replaces the open trial's layout."""
+
     t_us: int
     layout: Layout
 
 
 class TrialEnd(_Note, frozen=True, tag="trial.end"):
+    """Closes the open trial. Its `variables` join those of the start, and win over them."""
+
     t_us: int
     reason: str | None = None
     correct: bool | None = None
     discard: bool = False
     labels: dict[str, str] | None = None
+    variables: Variables = {}
 
 
 class Target(_Note, frozen=True, tag="validation.point"):
@@ -45,6 +63,69 @@ class Target(_Note, frozen=True, tag="validation.point"):
     x_px: float
     y_px: float
     first: bool = False
+
+
+class DriftCheck(_Note, frozen=True, tag="drift.check"):
+    """Measures the offset of gaze at a known point. With `apply`, later gaze is corrected by it."""
+
+    t_us: int
+    start_us: int
+    x_px: float
+    y_px: float
+    apply: bool = False
+
+
+class Watch(_Note, frozen=True, tag="watch"):
+    """Asks for one trigger when gaze meets a condition at an AOI of the layout, or at a `shape`."""
+
+    t_us: int
+    name: str
+    on: Condition
+    aoi: str | None = None
+    shape: Aoi | None = None
+    duration_us: int = 0
+
+    def __post_init__(self) -> None:
+        if self.aoi is not None and self.shape is not None:
+            raise InputError(f"watch {self.name!r} has an `aoi` and a shape; give one", "bad_request")
+        if self.aoi is None and self.shape is None and self.on != "saccade":
+            raise InputError(
+                f"watch {self.name!r} needs an `aoi`, or a `rect`, `ellipse` or `polygon`", "bad_request"
+            )
+        if self.on == "dwell" and self.duration_us <= 0:
+            raise InputError(f"watch {self.name!r} is on dwell, and needs a `duration_s`", "bad_request")
+
+
+class Unwatch(_Note, frozen=True, tag="watch.cancel"):
+    """Cancels the watch of that name or, without a name, all of them."""
+
+    t_us: int
+    name: str | None = None
+
+
+# What the experiment and the operator add. These are taken at once.
+
+
+class Marker(_Note, frozen=True, tag="marker"):
+    """Something that happened at a time. `stream` names the LSL stream that it came from, if any."""
+
+    t_us: int
+    name: str
+    value: Value | None = None
+    stream: str | None = None
+
+
+class Review(_Note, frozen=True, tag="trial.review"):
+    """The operator's verdict on a trial, open or ended. A later one replaces it."""
+
+    trial: str
+    trial_id: str | None = None
+    participant: str | None = None
+    bad: bool = False
+    note: str | None = None
+
+
+# News of the stream
 
 
 class Source(_Note, frozen=True, tag="source"):
@@ -63,36 +144,87 @@ class Break(_Note, frozen=True, tag="break"):
 
 
 class Deadline(_Note, frozen=True, tag="deadline"):
-    """Commands up to `t_us` stop waiting for their samples."""
+    """Commands up to `t_us` get a partial answer now. They go on waiting for their samples."""
 
     t_us: int
 
 
-class Fixation(_Note, frozen=True, tag="fixation"):
-    """A row of a fixation table, which skips detection."""
+class Silence(_Note, frozen=True, tag="silence"):
+    """No more samples up to `t_us` will come, so the commands up to then are carried out."""
 
-    start_us: int
-    end_us: int
-    x_px: float
-    y_px: float
+    t_us: int
 
 
-class PastTrial(Struct, frozen=True):
-    areas: list[str]
-    scanpath: list[str]
+class Suspect(_Note, frozen=True, tag="suspect"):
+    """The stamps cannot be trusted. Trials that are open or waiting are excluded, with this `cause`."""
 
-
-class Resume(_Note, frozen=True, tag="resume"):
-    """A participant's trials from earlier sessions, which their mean SR carries on from."""
-
-    participant: str
-    trials: list[PastTrial]
+    cause: str = "clock"
 
 
 class End(_Note, frozen=True, tag="end"):
     """The input is over. Closes the open fixation and the open trial."""
 
 
-Command: TypeAlias = TrialStart | LayoutUpdate | TrialEnd | Target
-Note: TypeAlias = Command | Source | Break | Deadline | Fixation | Resume | End
+# Events that a tracker or another program has found already. `step_us` is how long the last sample lasts.
+
+
+class Fixation(_Note, frozen=True, tag="fixation"):
+    """A fixation as a file gives it. It belongs to the trial that is open at its place in the log."""
+
+    start_us: int
+    end_us: int
+    x_px: float
+    y_px: float
+    pupil: float | None = None
+    step_us: int = 0
+
+
+class SaccadeRow(_Note, frozen=True, tag="saccade"):
+    """A saccade as a file gives it."""
+
+    start_us: int
+    end_us: int
+    from_px: tuple[float, float]
+    to_px: tuple[float, float]
+    step_us: int = 0
+
+
+class BlinkRow(_Note, frozen=True, tag="blink"):
+    """A blink as a file gives it."""
+
+    start_us: int
+    end_us: int
+    step_us: int = 0
+
+
+# What carries over from earlier recordings
+
+
+class Calibration(_Note, frozen=True, tag="calibration"):
+    """The errors of the validation in force, and the drift correction that is added to gaze."""
+
+    errors_px: list[float] = []
+    correction_px: tuple[float, float] = (0.0, 0.0)
+
+
+class PastTrial(Struct, frozen=True, omit_defaults=True):
+    """A trial that counted in an earlier session."""
+
+    areas: list[str]
+    scanpath: list[str]
+    trial_id: str | None = None
+
+
+class Resume(_Note, frozen=True, tag="resume"):
+    """A participant's trials from earlier sessions of a study, which their mean SR carries on from."""
+
+    participant: str
+    trials: list[PastTrial]
+    study: str | None = None
+
+
+Command: TypeAlias = TrialStart | LayoutUpdate | TrialEnd | Target | DriftCheck | Watch | Unwatch
+Row: TypeAlias = Fixation | SaccadeRow | BlinkRow
+News: TypeAlias = Source | Break | Deadline | Silence | Suspect | End
+Note: TypeAlias = Command | Marker | Review | News | Row | Calibration | Resume
 Entry: TypeAlias = Samples | Note

@@ -14,8 +14,10 @@ MAX_VERTICES = 1000
 Name: TypeAlias = Annotated[str, Meta(min_length=1, max_length=256)]
 Coordinate: TypeAlias = Annotated[float, Meta(ge=-1e7, le=1e7)]
 Extent: TypeAlias = Annotated[float, Meta(gt=0, le=1e7)]
-Rect: TypeAlias = tuple[Coordinate, Coordinate, Extent, Extent]
-"""Left, top, width and height in screen pixels."""
+Rect: TypeAlias = Annotated[
+    tuple[Coordinate, Coordinate, Extent, Extent],
+    Meta(description="Left, top, width and height, in screen pixels from the top left."),
+]
 Polygon: TypeAlias = Annotated[
     tuple[tuple[Coordinate, Coordinate], ...], Meta(min_length=3, max_length=MAX_VERTICES)
 ]
@@ -35,19 +37,30 @@ class Aoi(Struct, frozen=True, omit_defaults=True, gc=False):
 
 
 class Word(Struct, frozen=True, gc=False):
+    """A word and its box."""
+
     text: Annotated[str, Meta(max_length=1000)]
     rect: Rect
 
 
-class Sentence(Struct, frozen=True, gc=False):
-    """Words in reading order. Lines and the direction of reading follow from their boxes."""
+class Sentence(Struct, frozen=True, omit_defaults=True, gc=False):
+    """A unit of text: its words in reading order or, for a paragraph or picture without them, one `rect`.
+
+    Lines and the direction of reading follow from the words' boxes. Unless `judged`, it gets no relevance.
+    """
 
     name: Name
-    words: Annotated[tuple[Word, ...], Meta(min_length=1)]
+    words: tuple[Word, ...] = ()
+    rect: Rect | None = None
+    judged: bool = True
+
+    def __post_init__(self) -> None:
+        if not self.words and self.rect is None:
+            raise InputError(f"sentence {self.name!r} needs `words` or a `rect`")
 
 
 class Layout(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True, gc=False):
-    """`direction` is needed only where the boxes cannot tell it, as with one word a line."""
+    """What is on the screen. `direction` is needed only where the word boxes cannot tell it."""
 
     aois: tuple[Aoi, ...] = ()
     sentences: tuple[Sentence, ...] = ()

@@ -27,7 +27,8 @@ class Samples(Struct, frozen=True, eq=False, gc=False):
     """A run of samples. Both arrays are C-contiguous and writable, so each kernel compiles once.
 
     `t_us[n]` is acquisition time. `gaze[n, eyes, 3]` holds X and Y in screen pixels (origin top left,
-    y down) and PUPIL in the source's own unit, for one eye or for left and right. What is lost is NaN.
+    y down) and PUPIL in the source's own unit, for one eye or for left and right. What is lost is NaN, or
+    a value that `gazestream.core.gaze` knows.
     """
 
     t_us: Ints

@@ -4,14 +4,18 @@ from typing import Annotated, Any, Literal, TypeAlias
 
 from msgspec import Meta, Struct
 
-DetectorName: TypeAlias = Literal["adaptive", "eyelink-cognitive", "eyelink-psychophysical", "tobii"]
+DetectorName: TypeAlias = Literal[
+    "adaptive", "eyelink-cognitive", "eyelink-psychophysical", "tobii", "tracker"
+]
 LineMethod: TypeAlias = Literal["filter", "nearest"]
 
 
 class Settings(Struct, frozen=True, forbid_unknown_fields=True):
-    """`model` and `sr_model` are the JSON documents of the models; without `model`, the shipped one serves.
+    """How gaze is analysed.
 
-    `end_reason` stands in for the `reason` of trials that end without one.
+    `model` and `sr_model` are the JSON documents of the models; without `model`, the shipped one serves.
+    `end_reason` stands in for the `reason` of trials that end without one. `analyses` names the analyses to
+    run, and None means all that are installed.
     """
 
     detector: DetectorName = "adaptive"
@@ -22,3 +26,4 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     end_reason: str | None = None
     model: dict[str, Any] | None = None
     sr_model: dict[str, Any] | None = None
+    analyses: tuple[str, ...] | None = None
