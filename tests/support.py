@@ -1,6 +1,7 @@
 """Real processes, sockets and LSL streams for the tests."""
 
 import json
+import signal
 import socket
 import subprocess
 import sys
@@ -10,11 +11,19 @@ import urllib.error
 import urllib.request
 from contextlib import contextmanager
 from itertools import count
+from pathlib import Path
 
+import pytest
 from websockets.sync.client import connect
 
 GAZESTREAM = [sys.executable, "-m", "gazestream"]
 PATIENCE_S = 90
+WINDOWS = sys.platform == "win32"
+
+
+def only_on(*systems, reason):
+    """Marks a test that only "linux", "darwin" or "win32" can run. Elsewhere it is left out, not skipped."""
+    return pytest.mark.only_on(*systems, reason=reason)
 
 
 def until(condition, what="the condition", timeout=PATIENCE_S):
@@ -33,24 +42,59 @@ def free_port():
 
 def run(*args, **options):
     """Run a gazestream command to its end."""
-    return subprocess.run([*GAZESTREAM, *map(str, args)], capture_output=True, text=True, **options)
+    return subprocess.run([*GAZESTREAM, *map(str, args)], capture_output=True, encoding="utf-8", **options)
 
 
 @contextmanager
-def running(*args, **options):
-    """A gazestream command in the background. `process.output()` is what it has printed so far."""
-    with tempfile.NamedTemporaryFile() as log, open(log.name) as reader:  # noqa: PTH123
-        process = subprocess.Popen([*GAZESTREAM, *map(str, args)], stdout=log, stderr=log, **options)
-        process.output = lambda: reader.seek(0) or reader.read()
+def started(command, **options):
+    """A program in the background. `process.output()` is what it has printed so far.
+
+    `process.interrupt()` is Ctrl-C. At the end of the block it is interrupted, and must then end.
+    """
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        log = Path(folder, "output")
+        if WINDOWS:  # Ctrl-C goes to a whole console, so each program has its own.
+            options["creationflags"] = subprocess.CREATE_NO_WINDOW
+        with log.open("ab") as sink:
+            process = subprocess.Popen(list(map(str, command)), stdout=sink, stderr=sink, **options)
+        process.output = lambda: log.read_text("utf-8", "replace")
+        process.interrupt = lambda: _interrupt(process)
         try:
             yield process
         finally:
-            process.terminate()
             try:
-                process.wait(20)
+                if WINDOWS:
+                    _interrupt(process)
+                else:
+                    process.terminate()
+                process.wait(30)
             finally:
                 process.kill()
                 print(process.output()[-4000:])
+
+
+def running(*args, **options):
+    """A gazestream command in the background, as with `started`."""
+    return started([*GAZESTREAM, *args], **options)
+
+
+_PRESS_CTRL_C = """
+import ctypes, sys
+kernel = ctypes.windll.kernel32
+kernel.FreeConsole()
+if kernel.AttachConsole(int(sys.argv[1])):
+    kernel.SetConsoleCtrlHandler(None, True)
+    kernel.GenerateConsoleCtrlEvent(0, 0)
+"""
+
+
+def _interrupt(process):
+    if process.poll() is not None:
+        return
+    if WINDOWS:
+        subprocess.run([sys.executable, "-c", _PRESS_CTRL_C, str(process.pid)], check=True)
+    else:
+        process.send_signal(signal.SIGINT)
 
 
 class Socket:
