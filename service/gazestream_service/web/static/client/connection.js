@@ -1,0 +1,1 @@
+// Part of /gazestream.js: the socket, the clock, and requests that outlast a reconnection.

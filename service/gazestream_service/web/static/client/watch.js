@@ -1,0 +1,1 @@
+// Part of /gazestream.js: a watch, as the experiment holds it.
