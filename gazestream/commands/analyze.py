@@ -5,52 +5,29 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+from typing_extensions import Unpack
 
-from gazestream.commands import options as o
+from gazestream.commands.options import shared_options
+from gazestream.core.options import AnalysisOptions
 
 app = typer.Typer()
 
 
 @app.command("analyze")
+@shared_options
 def analyze(
     files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Recordings or tables.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="Gets a folder of results for each file.")],
-    layout: o.LayoutFile = None,
     report: Annotated[bool, typer.Option("--report", help="Also draw each trial, in report.html.")] = False,
-    model: o.Model = None,
-    sr_model: o.SrModel = None,
-    end_reason: o.EndReason = None,
-    participant: o.Participant = None,
-    screen_px: o.ScreenPx = None,
-    screen_mm: o.ScreenMm = None,
-    distance_mm: o.DistanceMm = None,
-    columns: o.Columns = None,
-    channels: o.Channels = None,
-    detector: o.Detector = None,
-    lines: o.Lines = None,
-    alpha: o.Alpha = None,
-    gamma: o.Gamma = None,
-    keep_repeats: o.KeepRepeats = None,
+    **options: Unpack[AnalysisOptions],
 ) -> None:
     """Run the pipeline on recordings, at full speed."""
-    from gazestream.commands.inputs import reading_from
     from gazestream.offline.batch import map_files
+    from gazestream.offline.inputs import reading_from
     from gazestream.offline.outputs import analyse_into, folders_for
     from gazestream.pipeline.configuration import choices_from
 
-    reading = reading_from(
-        o.screen_from(screen_px, screen_mm, distance_mm), layout, columns, channels, participant
-    )
-    choices = choices_from(
-        model=model,
-        sr_model=sr_model,
-        end_reason=end_reason,
-        detector=detector,
-        lines=lines,
-        alpha=alpha,
-        gamma=gamma,
-        keep_repeats=keep_repeats,
-    )
+    reading, choices = reading_from(options), choices_from(**options)
     folders = folders_for(files, out)
     work = partial(analyse_into, folders=folders, reading=reading, choices=choices, report=report)
     failed = False

@@ -13,6 +13,7 @@ from gazestream.core.inputs import Break, End, Entry, Source
 from gazestream.core.layout import Layout
 from gazestream.core.samples import Samples, Screen, to_us
 from gazestream.core.settings import Settings
+from gazestream.offline.selection import Selection
 from gazestream.pipeline.history import BLOCK, FOREVER, History
 from gazestream.pipeline.pipeline import Pipeline
 from gazestream.pipeline.trial import Trial
@@ -44,9 +45,19 @@ class Analysis:
     screen: Screen
     settings: Settings
     summary: dict[str, Any]
+    selected_by: set[str]
 
 
-def analyse(recording: Recording, settings: Settings = Settings()) -> Analysis:
+def analyse(
+    recording: Recording,
+    settings: Settings | None = None,
+    selection: Selection | None = None,
+    file: str | None = None,
+) -> Analysis:
+    """Without `settings`, those that the recording stored serve."""
+    settings = settings or recording.settings or Settings()
+    selection = selection or Selection({})
+    selected_by: set[str] = set()
     pipeline = Pipeline(settings, live=False)
     closed: deque[Trial] = deque()
     pipeline.on_trial = closed.append
@@ -62,6 +73,9 @@ def analyse(recording: Recording, settings: Settings = Settings()) -> Analysis:
                 fixations.append(event)
             elif isinstance(event, TrialResult):
                 trial = closed.popleft()
+                names = selection.names_of(event.trial, event.participant, event.trial_id, file)
+                selected_by |= names
+                event = replace(event, excluded=selection.verdict(names, event.excluded))
                 if trial.revised:
                     _revise(fixations, trial.fixations, event.start_s)
                 trials.append(AnalysedTrial(event, trial.layouts, trial.fixations, []))
@@ -84,7 +98,7 @@ def analyse(recording: Recording, settings: Settings = Settings()) -> Analysis:
         ],
         "notes": recording.notes,
     }
-    return Analysis(trials, fixations, pipeline.screen, settings, summary)
+    return Analysis(trials, fixations, pipeline.screen, settings, summary, selected_by)
 
 
 def _entries(recording: Recording) -> Iterator[Entry]:

@@ -9,19 +9,24 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from gazestream.core.errors import GazestreamError, InputError
+from gazestream.core.options import AnalysisOptions
 from gazestream.offline.analysis import Analysis, analyse
+from gazestream.offline.inputs import Inputs, find_files, reading_from
+from gazestream.offline.selection import Selection
 from gazestream.pipeline.configuration import choices_from, resolve
-from gazestream.recordings.files import ReadOptions, read_recording
+from gazestream.recordings.files import ReadOptions, read_recording, stem
 
 T = TypeVar("T")
 
 _BYTES_PER_WORKER = 50 * 2**20  # About the work that pays for starting a process.
 
 
-def analyse_file(path: Path, reading: ReadOptions, choices: dict[str, Any]) -> Analysis:
+def analyse_file(
+    path: Path, reading: ReadOptions, choices: dict[str, Any], selection: Selection | None = None
+) -> Analysis:
     recording = read_recording(path, reading)
     try:
-        return analyse(recording, resolve(recording.settings, choices))
+        return analyse(recording, resolve(recording.settings, choices), selection, stem(path))
     except GazestreamError as error:
         raise InputError(f"{path}: {error}") from None
 
@@ -32,6 +37,19 @@ def analyse_files(
     """Each file's analysis, in order. `options` are those of `configuration.choices_from`."""
     work = partial(analyse_file, reading=reading, choices=choices_from(**options))
     return zip(paths, map_files(work, paths), strict=True)
+
+
+def analyse_inputs(inputs: Inputs, options: AnalysisOptions) -> Iterator[tuple[Path, Analysis]]:
+    """The analysis of each file that the inputs name, in order."""
+    paths, selection = find_files(inputs), Selection(options)
+    work = partial(
+        analyse_file, reading=reading_from(options), choices=choices_from(**options), selection=selection
+    )
+    used: set[str] = set()
+    for path, analysis in zip(paths, map_files(work, paths), strict=True):
+        used |= analysis.selected_by
+        yield path, analysis
+    selection.check_used(used)
 
 
 def map_files(work: Callable[[Path], T], paths: Sequence[Path]) -> Iterator[T]:

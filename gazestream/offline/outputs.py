@@ -68,7 +68,7 @@ def _fixation_table(fixations: list[FixationEnd]) -> pl.DataFrame:
     columns = {name: [getattr(fixation, name) for fixation in fixations] for name in names}
     table = pl.DataFrame(columns, {name: _COLUMN_TYPES.get(name, pl.Float64) for name in names})
     duration_ms = ((pl.col("end_s") - pl.col("start_s")) * 1000).round(3).alias("duration_ms")
-    return table.select(*names[:3], duration_ms, *names[3:])
+    return table.select(*names[:3], duration_ms, *names[3:-1])
 
 
 def _summary(analysis: Analysis, path: Path) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 
 from gazestream.core.errors import InputError
+from gazestream.core.options import names_from
 from gazestream.core.settings import Settings
 from gazestream.relevance.model import load_model, shipped_document
 from gazestream.sr.participants import Participants
@@ -14,13 +15,15 @@ MAX_MODEL_BYTES = 256 * 2**20
 
 
 def choices_from(**options: Any) -> dict[str, Any]:
-    """The fields of `Settings` that the options decide. None is unset; `model` and `sr_model` are paths."""
-    chosen = {name: value for name, value in options.items() if value is not None}
+    """The fields of `Settings` that the `SettingsOptions` among the options decide."""
+    chosen = {name: options[name] for name in Settings.__struct_fields__ if options.get(name) is not None}
+    if "analyses" in chosen:
+        names = [name.strip() for names in names_from(chosen["analyses"]) for name in names.split(",")]
+        chosen["analyses"] = tuple(name for name in names if name not in ("", "none"))
     fitted_under: dict[str, Any] = {}
     for name in ("sr_model", "model"):
         if name in chosen:
-            path = chosen[name]
-            chosen[name] = _read_model(path, name)
+            chosen[name] = _read_model(Path(chosen[name]), name)
             for key, value in chosen[name].get("preprocessing", {}).items():
                 if key not in Settings.__struct_fields__ or value is None or key in chosen:
                     continue

@@ -12,25 +12,34 @@ from gazestream.reading.nearby import CANDIDATE, CANDIDATES, find_candidates
 from gazestream.reading.regimes import REGIMES, Regime
 from gazestream.reading.text import Text
 
+_INSIDE_PX = 0.01
+"""Within a sentence's `rect`, only gaze inside a word's box is on that word."""
+
 
 class Place(NamedTuple):
     """`word` counts within the sentence and `line` from the top of the layout, both from 0.
 
     `confidence` is the filter's probability of that line. The method "nearest" has no doubts, and gives 1.
+    A sentence that has a `rect` in place of words has none of the three.
     """
 
     sentence: str
-    word: int
-    line: int
-    confidence: float
+    word: int | None = None
+    line: int | None = None
+    confidence: float | None = None
 
 
 class WordLocator:
     """Follows one trial's fixations through the text. Gaze far from every word has no place and no effect."""
 
     def __init__(
-        self, layout: Layout, method: LineMethod = "filter", regimes: Sequence[Regime] = REGIMES
+        self,
+        layout: Layout,
+        method: LineMethod = "filter",
+        regimes: Sequence[Regime] = REGIMES,
+        px_per_deg: float | None = None,
     ) -> None:
+        self._px_per_deg = px_per_deg
         self._filter = LineFilter(regimes) if method == "filter" else None
         self._candidates = np.zeros(CANDIDATES, CANDIDATE)
         self._text: Text | None = None
@@ -46,7 +55,9 @@ class WordLocator:
 
     def update(self, layout: Layout) -> None:
         """The screen has changed. What is known of the drift is kept, also while there is no text."""
-        self._blank = not layout.sentences
+        blocks = [(s.name, s.rect) for s in layout.sentences if s.rect and not s.words]
+        self._blocks = sorted(blocks, key=lambda block: block[1][2] * block[1][3])
+        self._blank = len(blocks) == len(layout.sentences)
         if self._blank:
             return
         old, self._text = self._text, Text(layout)
@@ -55,13 +66,22 @@ class WordLocator:
 
     def _place(self, x_px: float, y_px: float, keep: bool) -> Place | None:
         text, candidates = self._text, self._candidates
+        block = self._block_at(x_px, y_px) if self._blocks else None
         if text is None or self._blank:
-            return None
+            return block
         count = find_candidates(x_px, y_px, text.boxes, text.runs, text.search_px, candidates)
-        if not count or candidates.item(0)[-1] > text.reach_px:
-            return None
+        reach_px = _INSIDE_PX if block else text.reach_px
+        if not count or candidates.item(0)[-1] > reach_px:
+            return block
         chosen, confidence = 0, 1.0
         if self._filter:
             chosen, confidence = self._filter.choose(text, x_px, y_px, candidates, count, keep)
         word, _, line, _ = candidates.item(chosen)
         return Place(*text.name(word), line, confidence)
+
+    def _block_at(self, x_px: float, y_px: float) -> Place | None:
+        """The smallest of the sentences without words that holds the point, as for AOIs."""
+        for name, (left, top, width, height) in self._blocks:
+            if left <= x_px < left + width and top <= y_px < top + height:
+                return Place(name)
+        return None

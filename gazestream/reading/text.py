@@ -39,7 +39,7 @@ RUN = np.dtype(
 
 
 class Text:
-    """The words of a layout that has sentences.
+    """The words of a layout that has some.
 
     `boxes` has each word's centre x and y, half width and half height; `runs` goes from the top down.
     """

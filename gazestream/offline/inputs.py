@@ -1,0 +1,80 @@
+"""Finds the files that the user means, and how they are to be read."""
+
+import glob
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TypeAlias
+
+from gazestream.core.errors import InputError
+from gazestream.core.options import FileOptions, PathName, pairs_from, path_from, screen_from
+from gazestream.recordings.files import ReadOptions, stem
+
+Inputs: TypeAlias = PathName | Iterable[PathName]
+
+_TRACKER_SUFFIXES = {".asc", ".edf", ".xdf", ".xdfz"}
+_TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".xls", ".gzd", ".gazedata"}
+
+
+def reading_from(options: FileOptions) -> ReadOptions:
+    return ReadOptions(
+        screen=screen_from(options),
+        layout=path_from(options.get("layout")),
+        columns=pairs_from(options.get("columns"), "--columns"),
+        channels=pairs_from(options.get("channels"), "--channels"),
+        participant=options.get("participant"),
+    )
+
+
+def find_files(inputs: Inputs) -> list[Path]:
+    """The files that the inputs name, each once. An input is a file, a folder or a pattern such as `*.asc`.
+
+    Patterns are expanded here because PowerShell and Python do not expand them.
+    """
+    given = [inputs] if isinstance(inputs, str | Path) else list(inputs)
+    if not given:
+        raise InputError("give at least one file or folder")
+    files: dict[Path, Path] = {}
+    for name in given:
+        for path in _matches(Path(name)):
+            for file in _recordings_in(path) if path.is_dir() else [path]:
+                files.setdefault(file.resolve(), file)
+    return list(files.values())
+
+
+def _matches(path: Path) -> list[Path]:
+    if path.exists() or not re.search(r"[*?]", str(path)):
+        return [path]
+    pattern = str(path).replace("[", "[[]")
+    if matches := glob.glob(pattern, recursive=True):  # noqa: PTH207 (Path.glob takes no absolute pattern)
+        return sorted(map(Path, matches), key=_in_counting_order)
+    raise InputError(f"no file matches {path}")
+
+
+def _recordings_in(folder: Path) -> list[Path]:
+    """The recordings at any depth. Beside a tracker's files, tables are taken for logs of responses."""
+    files = [
+        path
+        for path in folder.rglob("*")
+        if path.is_file() and not any(part.startswith((".", "~$")) for part in path.relative_to(folder).parts)
+    ]
+    found = [path for path in files if _suffix(path) in _TRACKER_SUFFIXES]
+    if not found:
+        results = {path.parent for path in files if path.name == "summary.json"}
+        results |= {result.parent for result in results if (result.parent / "trials.csv").exists()}
+        found = [path for path in files if _suffix(path) in _TABLE_SUFFIXES and path.parent not in results]
+    if not found:
+        raise InputError(f"the folder {folder} has no ASC, EDF or XDF file, and no table")
+    # An EDF file and the ASC file made from it are one recording.
+    converted = {(path.parent, stem(path).casefold()) for path in found if _suffix(path) == ".asc"}
+    found = [p for p in found if _suffix(p) != ".edf" or (p.parent, stem(p).casefold()) not in converted]
+    return sorted(found, key=_in_counting_order)
+
+
+def _suffix(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def _in_counting_order(path: Path) -> str:
+    """A key by which p2 comes before p10."""
+    return re.sub(r"\d+", lambda number: number[0].zfill(20), path.as_posix().casefold())
