@@ -10,6 +10,7 @@ from gazestream.core.inputs import TrialStart
 from gazestream.core.layout import Layout
 from gazestream.core.samples import Screen
 from gazestream.recordings.layouts import lay_over, read_layouts
+from gazestream.recordings.messages.marks import Marks
 from gazestream.recordings.recording import Recording
 from gazestream.tables.textfile import head
 
@@ -25,6 +26,10 @@ class ReadOptions:
     columns: dict[str, str] = field(default_factory=dict)
     channels: dict[str, str] = field(default_factory=dict)
     participant: str | None = None
+    marks: Marks = field(default_factory=Marks)
+    ias_folder: Path | None = None
+    tracker_events: bool = False
+    """Whether the tracker's own fixations, saccades and blinks are wanted, beside the samples."""
 
 
 def stem(path: Path) -> str:

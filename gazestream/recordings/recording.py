@@ -23,6 +23,10 @@ class Recording:
     settings: Settings | None = None
     stated_rate_hz: float | None = None
     """The rate that the file claims, which is reported only where the samples are too few to measure it."""
+    simulated: bool = False
+    """The gaze came from a simulator, and not from a person."""
+    copy: bool = False
+    """The gaze was played from another recording, so it would count twice beside that one."""
 
 
 def interleave(samples: Samples, commands: Iterable[Command]) -> list[Entry]:

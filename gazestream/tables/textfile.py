@@ -43,6 +43,14 @@ def head(path: Path, size: int = HEAD_BYTES) -> bytes:
         return file.read(size).removeprefix(BOM_UTF8)
 
 
+def read_text(path: Path, limit_bytes: int) -> str:
+    """The whole of a file that should be small."""
+    data = head(path, limit_bytes + 4)
+    if len(data) > limit_bytes:
+        raise InputError(f"{path} is larger than the limit of {limit_bytes >> 20} MB")
+    return data.decode(errors="replace")
+
+
 def blocks(path: Path) -> Iterator[bytes]:
     """Each block ends in a line feed, except the last of a file that does not."""
     with _opened(path) as file:

@@ -10,7 +10,7 @@ from gazestream.core.inputs import LayoutUpdate, TrialEnd, TrialStart
 from gazestream.core.layout import Layout
 from gazestream.core.samples import Ints
 from gazestream.recordings.assembly import Span
-from gazestream.recordings.eyelink.interest_areas import InterestAreas
+from gazestream.recordings.messages.interest_areas import InterestAreas
 
 _COMMAND = re.compile(r"(?:!V\s+)?(TRIALID|TRIAL_RESULT|IAREA|TRIAL_VAR\s+(?i:item))(?:[\s:=]+|$)(.*)", re.S)
 
@@ -37,7 +37,7 @@ def find_trials(
 ) -> list[Span]:
     """`blocks` and `restarts` are the rows at which recording began and at which time ran backwards."""
     trials = _marked(messages, t_us, [0, *restarts, len(t_us)], notes)
-    areas = InterestAreas(path)
+    areas = InterestAreas(path.parent, None)
     spans, unrecorded = [], []
     for trial, following in zip(trials, [*(trial.first for trial in trials[1:]), len(t_us)], strict=False):
         stop = _stop(trial, following, blocks, len(t_us))
@@ -97,7 +97,7 @@ def _stop(trial: _Trial, following: int, blocks: list[int], count: int) -> int:
 def _span(trial: _Trial, stop: int, t_us: Ints, areas: InterestAreas) -> Span:
     times_us = t_us[trial.first : stop]
     start_us, end_us = int(times_us[0]), int(times_us[-1])
-    pages = areas.pages(trial.name, [(max(at_us, start_us), text) for at_us, text in trial.areas], end_us)
+    pages = areas.pages(trial.name, trial.areas, start_us, end_us)
     start = TrialStart(start_us, trial.name, pages[0][1] if pages else Layout(), item=trial.item)
     updates = tuple(
         (trial.first + min(int(times_us.searchsorted(at_us)), len(times_us) - 1), LayoutUpdate(at_us, layout))

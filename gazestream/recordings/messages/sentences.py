@@ -18,7 +18,7 @@ _MAX_NAME = 240
 
 
 class Area(NamedTuple):
-    """`rect` is the rectangle around the `corners`."""
+    """An interest area. `rect` is the rectangle around the `corners`. The shape WORD is known to be text."""
 
     shape: str
     number: str
@@ -53,6 +53,8 @@ def layout_of(given: Iterable[Area], first_sentence: int) -> Layout:
 
 def _words(areas: list[Area]) -> list[Area]:
     """Text is rectangles that follow each other along a line, and others of their height."""
+    if known := [area for area in areas if area.shape == "WORD"]:
+        return known
     boxes = [area for area in areas if area.shape == "RECTANGLE" and area.rect[3] <= _MAX_LINE_HEIGHT_PX]
     joined = [_adjacent(one.rect, other.rect) for one, other in pairwise(boxes)]
     lined = [box for place, box in enumerate(boxes) if any(joined[max(place - 1, 0) : place + 1])]

@@ -1,0 +1,1 @@
+"""Turns an experiment's messages into trials, for files and live marker streams alike."""

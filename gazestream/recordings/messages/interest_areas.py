@@ -1,0 +1,141 @@
+"""Reads Data Viewer's interest areas, from IAREA messages and the .ias files that they name."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import lru_cache
+from itertools import chain
+from pathlib import Path, PureWindowsPath
+
+from gazestream.core.errors import InputError
+from gazestream.core.layout import MAX_VERTICES, Layout
+from gazestream.recordings.messages.characters import words_of
+from gazestream.recordings.messages.sentences import Area, layout_of
+from gazestream.tables.textfile import read_text
+
+_MAX_FILE_BYTES = 8 << 20
+_MIN_PAGE_US = 100_000
+_NOT_FOUND = "interest area files that were not found, so that trials lack their areas (see --ias-folder)"
+_REFUSED = "trials have no areas, as theirs are over a limit"
+_CACHED = 512
+_SKIPPED = "interest areas that move, are empty or are unreadable were skipped"
+_NUMBER = r"-?\d{1,6}(?:\.\d*)?"
+_START = rf"\s*(?:{_NUMBER}\s+)?(?:!V\s+)?(?:IAREA\s+)?"
+_BOX = re.compile(rf"{_START}(RECTANGLE|ELLIPSE)\s+(\S+)" + rf"\s+({_NUMBER})" * 4 + r"(?:\s(.*))?$", re.I)
+_FREEHAND = re.compile(rf"{_START}FREEHAND\s+(\S+)((?:\s+{_NUMBER}\s*,\s*{_NUMBER}){{3,}})(?:\s(.*))?$", re.I)
+
+
+class InterestAreas:
+    """Makes layouts of trials' area messages. `folder` is the recording's, and `areas_folder` the user's."""
+
+    def __init__(self, folder: Path | None, areas_folder: Path | None) -> None:
+        self._folder = folder
+        self._areas_folder = areas_folder
+        self._problems: defaultdict[str, dict[str, None]] = defaultdict(dict)
+        # Many trials show the same areas.
+        self._read_file = lru_cache(_CACHED)(self._parse_file)
+        self._layout_of = lru_cache(_CACHED)(layout_of)
+
+    def pages(
+        self, trial: str, messages: list[tuple[int, str]], start_us: int, end_us: int
+    ) -> list[tuple[int, Layout]]:
+        """A trial's layouts, each with its time. The first holds from the start.
+
+        Areas add up, except that a file named later in the trial replaces those that it covers.
+        """
+        characters = [text for _, text in messages if text.startswith("CHAR ")]
+        pages = [(start_us, {"CHAR": words_of(characters)})]
+        shown_us = max(messages[0][0], start_us) if messages else start_us
+        for t_us, text in messages:
+            if text.startswith("CHAR ") or text in pages[-1][1]:
+                continue
+            is_file = text[:4].upper() == "FILE"
+            areas = self._file(text[4:].strip()) if is_file else self._parse([text])
+            if is_file and _cover(areas, tuple(chain(*pages[-1][1].values()))):
+                if shown_us + _MIN_PAGE_US < t_us < end_us:
+                    pages.append((t_us, {}))
+                    shown_us = t_us
+                elif messages[0][0] + _MIN_PAGE_US < t_us <= start_us + _MIN_PAGE_US:
+                    pages = [(start_us, {})]  # Those were of a screen before the stimulus.
+            pages[-1][1][text] = areas
+        layouts, sentences = [], 0
+        for t_us, shown in pages:
+            try:
+                layout = self._layout_of(tuple(chain(*shown.values())), sentences + 1)
+            except InputError as error:
+                layout = Layout()
+                self._problems[_REFUSED][f"{trial}: {error}"] = None
+            layouts.append((t_us, layout))
+            sentences += len(layout.sentences)
+        return layouts
+
+    def notes(self) -> list[str]:
+        return [
+            f"{what}: {len(cases)}, the first {next(iter(cases))[:200]!r}"
+            for what, cases in self._problems.items()
+        ]
+
+    def _file(self, name: str) -> tuple[Area, ...]:
+        """A running experiment may write one file anew for each trial, so the time of writing counts."""
+        for path in self._places(PureWindowsPath(name.strip('"'))):
+            with suppress(OSError, ValueError):
+                if path.is_file():
+                    return self._read_file(path, path.stat().st_mtime_ns)
+        self._problems[_NOT_FOUND][name] = None
+        return ()
+
+    def _places(self, given: PureWindowsPath) -> Iterator[Path]:
+        """Under the user's folder, by as much of the path as fits. Then where the message says, or nearby."""
+        if self._areas_folder is not None:
+            parts = [part for part in given.parts if part not in ("..", given.anchor)]
+            yield from (self._areas_folder.joinpath(*parts[first:]) for first in range(len(parts)))
+        if self._folder is not None:
+            if not given.drive.startswith("\\"):  # A network share that a file names is never contacted.
+                yield self._folder / given.as_posix()
+            yield from (self._folder / "aoi" / given.name, self._folder / given.name)
+
+    def _parse_file(self, path: Path, _written_ns: int) -> tuple[Area, ...]:
+        try:
+            return self._parse(read_text(path, _MAX_FILE_BYTES).splitlines(), path)
+        except InputError as error:
+            self._problems[_SKIPPED][str(error)] = None
+            return ()
+
+    def _parse(self, lines: list[str], file: Path | None = None) -> tuple[Area, ...]:
+        areas = []
+        for number, line in enumerate(lines, 1):
+            if area := _area(line):
+                areas.append(area)
+            elif line.strip() and not line.lstrip().startswith("#"):
+                self._problems[_SKIPPED][f"{file}, line {number}" if file else line] = None
+        return tuple(areas)
+
+
+def _area(line: str) -> Area | None:
+    corners: tuple[tuple[float, float], ...]
+    if box := _BOX.match(line):
+        shape, number, x0, y0, x1, y1, label = box.groups("")
+        corners = ((float(x0), float(y0)), (float(x1), float(y1)))
+    elif freehand := _FREEHAND.match(line):
+        shape, (number, points, label) = "FREEHAND", freehand.groups("")
+        values = [float(value) for value in re.findall(_NUMBER, points)]
+        corners = tuple(zip(values[::2], values[1::2], strict=True))
+    else:
+        return None
+    xs, ys = zip(*corners, strict=True)
+    rect = (min(xs), min(ys), max(xs) - min(xs), max(ys) - min(ys))
+    if not (rect[2] and rect[3]) or len(corners) > MAX_VERTICES:
+        return None
+    return Area(shape.upper(), number, label.strip(), rect, corners)
+
+
+def _cover(new: tuple[Area, ...], old: tuple[Area, ...]) -> bool:
+    """Whether the rectangles around two sets of areas overlap."""
+    if not new or not old:
+        return False
+    return all(
+        min(area.rect[axis] for area in one) < max(area.rect[axis] + area.rect[axis + 2] for area in other)
+        for axis in (0, 1)
+        for one, other in ((new, old), (old, new))
+    )

@@ -1,0 +1,328 @@
+"""The interpreter of messages such as TRIALID. It reads no clock: time is passed in.
+
+It knows the conventions of Data Viewer and Experiment Builder, of OpenSesame and of EyeTrack.
+"""
+
+import math
+import re
+from collections import deque
+from dataclasses import dataclass
+from pathlib import Path
+
+from gazestream.core.inputs import Calibration, Command, LayoutUpdate, Marker, TrialStart
+from gazestream.core.layout import Layout
+from gazestream.core.samples import Screen
+from gazestream.recordings.messages.interest_areas import InterestAreas
+from gazestream.recordings.messages.marked_trial import SAME_SCREEN_US, Evidence, MarkedTrial, Onset
+from gazestream.recordings.messages.marks import NO_MARKS, Marks, named_by
+
+_AFTERWORD_US = 500_000
+"""A live trial's end waits until no variable or area has come for this long."""
+_PATIENCE_US = 5_000_000
+"""The longest that a live command waits for a message that may never come."""
+_LOOK_BACK_US = 8_000_000
+"""The furthest back that a live trial starts. The pipeline keeps no more gaze than this and a margin."""
+_MAX_AREA_MESSAGES = 200_000
+_MAX_VARIABLES = 5000
+
+_OFFSET = re.compile(r"([+-]?\d{1,9}(?:\.\d+)?)\s+(?=\S)")
+_KEYWORD = re.compile(
+    r"(?:!V\s+)?(TRIALID|TRIAL_RESULT|TRIAL_VAR(?:_LABELS|_DATA)?|IAREA|IMGLOAD|DRAW_LIST|DRAWTEXT|VFRAME"
+    r"|SYNCTIME|DISPLAY[ _]ON|REGION CHAR|QUESTION_ANSWER|ENDBUTTON|TRIAL (?:ABORTED|REPEATED|ERROR)"
+    r"|start_trial|stop_trial|end_trial|var|(?i:(?:stim|stimulus|image)_onset))(?:[\s:=]+|$)(.*)",
+    re.S,
+)
+_VARIABLE = re.compile(r"([^\s=]+)\s*=?\s*(.*)", re.S)
+_PICTURE = re.compile(r"(?:FILL|TOP_LEFT|CENTER)\s+(.*?\.[A-Za-z]\w{1,3})\"?(?:\s|$)", re.I)
+_NUMBER = r"(-?\d{1,6}(?:\.\d+)?)"
+_VALIDATION = re.compile(rf"!CAL VALIDATION\s.*?\sERROR\s+{_NUMBER}\s+avg")
+_VALIDATION_POINT = re.compile(rf"VALIDATE\s.*?\sdeg\.\s+{_NUMBER},\s*{_NUMBER}\s+pix")
+
+
+def without_offset(t_us: int, text: str) -> tuple[int, str]:
+    """A leading number says how many milliseconds before its stamp the event was, as Data Viewer reads it."""
+    text = text.strip()
+    if offset := _OFFSET.match(text):
+        return t_us - round(float(offset[1]) * 1000), text[offset.end() :]
+    return t_us, text
+
+
+@dataclass
+class _Running:
+    """A live trial whose start has been given out, with the layouts given since."""
+
+    start: TrialStart
+    pages: list[tuple[int, Layout]]
+    area_messages: int
+
+
+class Interpreter:
+    """Turns messages into markers at once, and into trial commands when these are settled.
+
+    Give each message to `read`. Live, call `due` as time passes. Call `finish` when no more will come.
+    `folder` is where the recording lies and `areas_folder` where the user keeps .ias files.
+    `stream` goes into the markers, and `screen` turns a validation's degrees into pixels.
+    """
+
+    def __init__(
+        self,
+        marks: Marks = NO_MARKS,
+        *,
+        folder: Path | None = None,
+        areas_folder: Path | None = None,
+        screen: Screen = Screen(),
+        stream: str | None = None,
+    ) -> None:
+        self.screen = screen
+        self.trials: deque[MarkedTrial] = deque()
+        """Those whose end has not been given out."""
+        self._marks = marks
+        self._stream = stream
+        self._areas = InterestAreas(folder, areas_folder)
+        self._count = 0
+        self._latest: MarkedTrial | None = None
+        self._next = MarkedTrial()
+        # What an experiment sends before its first trial, it sends before the others too.
+        self._texts_ahead: dict[str, str] = {}
+        self._areas_ahead = False
+        self._labels: list[str] = []
+        self._validated_us: int | None = None
+        self._errors_px: list[float] = []
+        self._without_onset: list[str] = []
+
+        self._running: _Running | None = None
+        self._heard_us = 0
+        self._expected: Evidence | None = None
+        self._afterword_us = _AFTERWORD_US
+
+    def read(self, t_us: int, text: str) -> list[Marker | Calibration]:
+        """The message as a marker, and the accuracy if it reports a validation."""
+        own = self._marks.start, self._marks.onset, self._marks.end
+        if any(named_by(mark, text.strip()) is not None for mark in own):
+            text = text.strip()  # The user's mark may itself begin with a number.
+        else:
+            t_us, text = without_offset(t_us, text)
+        if not text:
+            return []
+        self._read_own_marks(t_us, text)
+        if keyword := _KEYWORD.match(text):
+            self._heard_us = max(self._heard_us, t_us)
+            self._read_keyword(t_us, *keyword.groups())
+        marker = Marker(t_us, text, stream=self._stream)
+        if self._read_validation(t_us, text):
+            return [marker, Calibration(list(self._errors_px))]
+        return [marker]
+
+    def due(self, now_us: int, gaze_since_us: int | None = 0) -> list[Command]:
+        """The commands that are settled by now, on the messages' clock. Their own times are earlier.
+
+        `gaze_since_us` is when the samples that now flow began, and None while the tracker is not recording.
+        """
+        commands: list[Command] = []
+        quiet_us = now_us - self._heard_us
+        earliest_us = now_us - _LOOK_BACK_US
+        while len(self.trials) > 1 or (
+            self.trials and self.trials[0].end_us is not None and quiet_us >= self._afterword_us
+        ):
+            commands += self._close(now_us, earliest_us)
+        if not self.trials:
+            return commands
+        trial = self.trials[0]
+        if self._running is not None:
+            if quiet_us >= SAME_SCREEN_US:
+                commands += self._new_pages(trial, self._running, trial.end_us or now_us)
+        elif gaze_since_us is not None and trial.end_us is None:
+            onset = trial.onset()
+            start_us = max(onset.t_us, gaze_since_us, earliest_us)
+            if now_us - start_us >= self._wait_us(onset.evidence):
+                commands += self._open(trial, start_us, now_us)
+        return commands
+
+    def finish(self, end_us: int) -> list[Command]:
+        """All the commands that are left. A trial without an end mark ends at the next, or at `end_us`."""
+        commands: list[Command] = []
+        while self.trials:
+            commands += self._close(end_us)
+        return commands
+
+    def commands(self, trial: MarkedTrial, start_us: int, end_us: int) -> list[Command]:
+        """A whole trial's commands, for a reader that has cut it to what was recorded."""
+        commands = self._open(trial, start_us, end_us)
+        return [*commands, self._end(trial, end_us)]
+
+    def notes(self) -> list[str]:
+        """What could not be used."""
+        notes = self._areas.notes()
+        if self._next.areas:
+            notes.append(f"interest areas outside any trial were skipped: {len(self._next.areas)}")
+        if self._without_onset:
+            notes.append(
+                f"trials without the message {self._marks.onset!r} are marked as discarded: "
+                f"{len(self._without_onset)}, the first {self._without_onset[0]!r}"
+            )
+        return notes
+
+    # Reading
+
+    @property
+    def _open_trial(self) -> MarkedTrial | None:
+        return self._latest if self._latest and self._latest.end_us is None else None
+
+    def _read_own_marks(self, t_us: int, text: str) -> None:
+        if named_by(self._marks.end, text) is not None:
+            self._mark_end(t_us)
+        if (name := named_by(self._marks.start, text)) is not None:
+            self._mark_start(t_us, "own", name)
+        if named_by(self._marks.onset, text) is not None:
+            self._mark_onset(t_us, Evidence.NAMED_BY_USER)
+
+    def _read_keyword(self, t_us: int, keyword: str, rest: str) -> None:
+        match keyword:
+            case "TRIALID" | "start_trial" if self._marks.start is None:
+                self._mark_start(t_us, keyword if rest else f"bare {keyword}", rest)
+            case "TRIALID" | "start_trial":
+                if self._open_trial is None:
+                    self._next.name = rest
+                    self._next.marks.add(keyword)
+            case "TRIAL_RESULT" | "stop_trial" | "end_trial":
+                self._next = MarkedTrial() if self._next.marks else self._next
+                if self._marks.end is None:
+                    self._mark_end(t_us)
+            case "TRIAL ABORTED" | "TRIAL REPEATED" | "TRIAL ERROR":
+                self._subject(ahead=False).aborted = True
+                self._next = MarkedTrial() if self._next.aborted else self._next
+                self._mark_end(t_us)
+            case "SYNCTIME":
+                delay_ms = int(rest) if re.fullmatch(r"[0-9]{1,3}", rest) else 0
+                self._mark_onset(t_us - delay_ms * 1000, Evidence.STATED)
+            case "DISPLAY ON" | "DISPLAY_ON":
+                self._mark_onset(t_us, Evidence.STATED)
+            case "IAREA":
+                self._add_area(t_us, rest)
+            case "REGION CHAR":
+                self._add_area(t_us, f"CHAR {rest}")
+            case "TRIAL_VAR" | "var":
+                if variable := _VARIABLE.match(rest):
+                    self._set(variable[1], variable[2], may_be_ahead=keyword == "TRIAL_VAR")
+            case "TRIAL_VAR_LABELS":
+                self._labels = rest.split()
+            case "TRIAL_VAR_DATA":
+                for label, text in zip(self._labels, rest.split(), strict=False):
+                    self._set(label, text)
+            case "QUESTION_ANSWER":
+                self._set("question_answer", rest)
+            case "ENDBUTTON":
+                self._set("end_button", rest)
+            case _:
+                self._mark_onset(t_us, Evidence.DRAWN)
+                if keyword == "IMGLOAD" and (picture := _PICTURE.match(rest)):
+                    self._subject(ahead=False).pictures.append((t_us, picture[1].strip('"')))
+
+    def _mark_start(self, t_us: int, kind: str, name: str) -> None:
+        """An experiment may mark one start in two conventions. Then TRIALID names the trial."""
+        self._heard_us = max(self._heard_us, t_us)
+        trial = self._open_trial
+        if trial is not None and kind not in trial.marks:
+            trial.name = name if name and "TRIALID" not in trial.marks else trial.name
+        else:
+            self._count += 1
+            trial, self._next = self._next, MarkedTrial()
+            trial.name = name or trial.name or str(self._count)
+            trial.begin_us = t_us
+            trial.texts = self._texts_ahead | trial.texts
+            self._latest = trial
+            self.trials.append(trial)
+        trial.marks.add(kind)
+
+    def _mark_end(self, t_us: int) -> None:
+        self._heard_us = max(self._heard_us, t_us)
+        if trial := self._open_trial:
+            trial.end_us = max(t_us, trial.begin_us)
+
+    def _mark_onset(self, t_us: int, evidence: Evidence) -> None:
+        if (trial := self._open_trial) and len(trial.onsets) < _MAX_VARIABLES:
+            trial.onsets.append(Onset(t_us, evidence))
+
+    def _subject(self, ahead: bool) -> MarkedTrial:
+        """The trial that a message is about. Between two, that is the earlier unless it is sent `ahead`."""
+        if self._latest is None or (self._open_trial is None and (ahead or self._next.marks)):
+            return self._next
+        if not self.trials:  # Its end has been given out already, so later ends must wait longer.
+            self._afterword_us = _PATIENCE_US
+        return self._latest
+
+    def _add_area(self, t_us: int, text: str) -> None:
+        self._areas_ahead |= self._latest is None and not self._next.marks
+        areas = self._subject(self._areas_ahead).areas
+        if len(areas) < _MAX_AREA_MESSAGES:
+            areas.append((t_us, text))
+
+    def _set(self, name: str, text: str, may_be_ahead: bool = True) -> None:
+        before_all = self._latest is None and not self._next.marks
+        ahead = may_be_ahead and name in self._texts_ahead
+        texts = self._texts_ahead if before_all else self._subject(ahead).texts
+        if len(texts) < _MAX_VARIABLES:
+            texts[name] = text.strip()
+
+    def _read_validation(self, t_us: int, text: str) -> bool:
+        """Takes the tracker's own average for each eye. Without a scale, the points' offsets serve."""
+        scale = self.screen.px_per_deg
+        if average := _VALIDATION.match(text):
+            if self._validated_us is None or abs(t_us - self._validated_us) > SAME_SCREEN_US:
+                self._errors_px = []
+            self._validated_us = t_us
+            if scale:
+                self._errors_px.append(float(average[1]) * scale)
+            return bool(scale)
+        if not scale and (point := _VALIDATION_POINT.match(text)):
+            self._errors_px = [*self._errors_px[-63:], math.hypot(float(point[1]), float(point[2]))]
+            return True
+        return False
+
+    # Giving out commands
+
+    def _wait_us(self, evidence: Evidence) -> float:
+        """How long a live start waits for a surer onset. It expects the kind that the trial before it had."""
+        if self._marks.onset:
+            return SAME_SCREEN_US if evidence == Evidence.NAMED_BY_USER else math.inf
+        if evidence >= (Evidence.STATED if self._expected is None else self._expected):
+            return SAME_SCREEN_US
+        if evidence == Evidence.DRAWN_WITH_AREAS:
+            return _AFTERWORD_US
+        return math.inf if self._expected and not evidence else _PATIENCE_US
+
+    def _open(self, trial: MarkedTrial, start_us: int, until_us: int) -> list[Command]:
+        pages = self._areas.pages(trial.name, trial.areas, start_us, until_us)
+        self._running = _Running(trial.start(start_us, pages[0][1]), pages, len(trial.areas))
+        return [self._running.start, *(LayoutUpdate(*page) for page in pages[1:])]
+
+    def _new_pages(self, trial: MarkedTrial, running: _Running, until_us: int) -> list[Command]:
+        if len(trial.areas) == running.area_messages:
+            return []
+        pages = self._areas.pages(trial.name, trial.areas, running.start.t_us, until_us)
+        same = 0
+        while same < min(len(pages), len(running.pages)) and pages[same] == running.pages[same]:
+            same += 1
+        running.pages, running.area_messages = pages, len(trial.areas)
+        return [LayoutUpdate(*page) for page in pages[same:]]
+
+    def _close(self, last_us: int, earliest_us: int | None = None) -> list[Command]:
+        trial = self.trials.popleft()
+        end_us = trial.end_us
+        if end_us is None:
+            end_us = max(self.trials[0].begin_us if self.trials else last_us, trial.begin_us)
+        if self._running is None:
+            start_us = trial.onset(end_us).t_us
+            commands = self._open(trial, max(start_us, earliest_us or start_us), end_us)
+        else:
+            commands = self._new_pages(trial, self._running, end_us)
+        return [*commands, self._end(trial, end_us)]
+
+    def _end(self, trial: MarkedTrial, end_us: int) -> Command:
+        assert self._running is not None
+        start, self._running = self._running.start, None
+        self._expected = trial.onset(end_us).evidence
+        if self._marks.onset and self._expected != Evidence.NAMED_BY_USER:
+            trial.aborted = True
+            self._without_onset.append(trial.name)
+        return trial.end(start, max(end_us, start.t_us))
