@@ -1,11 +1,15 @@
 """The `gazestream` command. Each part brings its own commands through an entry point."""
 
+import io
 import sys
-from importlib.metadata import entry_points, version
+from importlib.metadata import EntryPoint, entry_points, version
 from typing import Annotated
 
 import typer
 
+from gazestream.commands import children
+from gazestream.commands.plugins import add_plugin
+from gazestream.core import windows
 from gazestream.core.errors import GazestreamError
 
 
@@ -22,6 +26,7 @@ def _root(
 
 
 def main() -> None:
+    _prepare_process()
     app = typer.Typer(
         callback=_root,
         no_args_is_help=True,
@@ -32,8 +37,19 @@ def main() -> None:
     points = entry_points(group="gazestream.commands")
     named = [point for point in points if [point.name] == sys.argv[1:2]]
     for point in named or points:
-        app.add_typer(point.load())
+        add_plugin(app, point, EntryPoint.load)
     try:
         app(prog_name="gazestream")
     except (GazestreamError, OSError) as error:
         sys.exit(f"Error: {error}")
+    except MemoryError:
+        sys.exit("Error: this computer ran out of memory. Close other programs, or give it less at a time.")
+
+
+def _prepare_process() -> None:
+    if children.is_child():
+        children.stop_with_parent()
+    windows.keep_time()
+    windows.treat_closing_as_ctrl_c()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Windows' code pages lack most of the world's letters.
+        sys.stdout.reconfigure(errors="backslashreplace")

@@ -1,4 +1,4 @@
-"""Publishes a log on LSL in its own time: samples on a gaze stream, and notes on a marker stream."""
+"""Plays a log on LSL in its own time: samples on a gaze stream, and all other entries on a marker stream."""
 
 import itertools
 import time
@@ -20,7 +20,6 @@ LONGEST_WAIT_S = 1.0
 _SHORTEST_STEP_S = 5e-6  # LSL carries about this much; any faster only fills its buffers.
 _BATCH_S = 0.002
 _BLOCK = 4096
-_LOOKAHEAD = 1000
 _SERVICE_SPEED = 50  # The service works through a backlog at least this many times faster than real time.
 
 
@@ -90,7 +89,9 @@ def publish(
                 sent += len(block)
             paused = False
             continue
-        if isinstance(entry, Fixation):
+        if isinstance(entry, Fixation) and (
+            paused or not sent
+        ):  # Where there are samples, they set the pace.
             pace.wait_for(entry.end_us)
         elif isinstance(entry, TrialStart) and paused:  # So the silence falls between trials, as it did.
             pace.wait_for(entry.t_us)
@@ -111,7 +112,7 @@ def publish(
 def _first_samples(entries: Iterator[Entry]) -> tuple[Samples, Iterator[Entry]]:
     """The first samples, which fix the stream's channels, and the whole log again."""
     head = []
-    for entry in itertools.islice(entries, _LOOKAHEAD):
+    for entry in entries:
         head.append(entry)
         if isinstance(entry, Samples):
             return entry, itertools.chain(head, entries)

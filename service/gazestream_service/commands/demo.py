@@ -1,12 +1,13 @@
-"""`gazestream demo`."""
+"""`gazestream demo`: the service on a simulated viewer."""
 
 import os
-import subprocess
-import sys
+from contextlib import closing
 from typing import Annotated
 
 import typer
 
+from gazestream.commands.children import Child
+from gazestream.commands.console import operator_log
 from gazestream.commands.options import start_lsl
 from gazestream_service.commands.serve import Port
 
@@ -23,7 +24,6 @@ def demo(
     import threading
     import webbrowser
 
-    from gazestream_service.console import operator_log
     from gazestream_service.options import StationOptions, WebOptions
     from gazestream_service.server import run
 
@@ -31,7 +31,6 @@ def demo(
         if not no_browser:
             threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()
 
-    command = [sys.executable, "-m", "gazestream", "simulate", "demo", name]
-    # The viewer ends when its input closes, so it does not outlive this process however that ends.
-    with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True), operator_log():
+    with operator_log(), closing(Child("The simulated viewer", ["simulate", "demo", name])) as viewer:
+        viewer.start()
         run(WebOptions(port=port), StationOptions(), [name], scope, open_dashboard)

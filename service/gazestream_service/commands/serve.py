@@ -1,20 +1,34 @@
-"""`gazestream serve`."""
+"""`gazestream serve`: the service and, if the rig's file names one, its driver."""
 
+import logging
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Annotated
 
 import typer
+from typing_extensions import Unpack
 
-from gazestream.commands import options as o
+from gazestream.commands.children import Child
+from gazestream.commands.console import operator_log
+from gazestream.commands.options import Lab, shared_options, start_lsl
+from gazestream.commands.rig_file import RigFile, driver_arguments
 from gazestream.core.errors import InputError
+from gazestream.core.options import SettingsOptions, StreamOptions, pairs_from, screen_from
 
 app = typer.Typer()
 
 Port = Annotated[int, typer.Option(min=0, max=65535, help="The port to listen on.")]
 
 
+class ServeOptions(StreamOptions, SettingsOptions, total=False):
+    """The options that `serve` shares with other commands."""
+
+
 @app.command("serve")
+@shared_options
 def serve(
+    context: typer.Context,
+    config: RigFile = None,
     port: Port = 8765,
     stream: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Serve only this stream; repeat for several.")
@@ -23,20 +37,16 @@ def serve(
         Path | None, typer.Option(metavar="DIR", help="Where to record.  [default: recordings]")
     ] = None,
     no_record: Annotated[bool, typer.Option("--no-record", help="Keep nothing on disk.")] = False,
-    model: o.Model = None,
-    sr_model: o.SrModel = None,
-    markers: Annotated[bool, typer.Option("--markers", help="Also publish events as LSL markers.")] = False,
-    lab: o.Lab = False,
-    screen_px: o.ScreenPx = None,
-    screen_mm: o.ScreenMm = None,
-    distance_mm: o.DistanceMm = None,
-    channels: o.Channels = None,
-    detector: o.Detector = None,
-    lines: o.Lines = None,
-    alpha: o.Alpha = None,
-    gamma: o.Gamma = None,
-    keep_repeats: o.KeepRepeats = None,
-    end_reason: o.EndReason = None,
+    trials_from: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", help="Let this marker stream's messages, such as TRIALID, run the trials."
+        ),
+    ] = None,
+    markers: Annotated[
+        bool, typer.Option("--markers", help="Also publish eye events, trials, markers and triggers on LSL.")
+    ] = False,
+    lab: Lab = False,
     host: Annotated[
         str, typer.Option(help="The address to bind. Any but loopback needs a token.")
     ] = "127.0.0.1",
@@ -56,35 +66,42 @@ def serve(
     ] = None,
     tls_cert: Annotated[Path | None, typer.Option(help="Speak TLS, with this PEM certificate.")] = None,
     tls_key: Annotated[Path | None, typer.Option(help="The certificate's private key.")] = None,
+    **options: Unpack[ServeOptions],
 ) -> None:
     """Analyse and record gaze streams, and serve the results."""
-    scope = o.start_lsl(lab)
+    driver = driver_arguments(context)
+    scope = start_lsl(lab)
     from gazestream.pipeline.configuration import choices_from
-    from gazestream_service.console import operator_log
     from gazestream_service.options import StationOptions, WebOptions
     from gazestream_service.server import run
 
     if record and no_record:
-        raise InputError("give --record or --no-record, not both")
+        no_record = _no_record_wins(context)
     if "*" in (allow_origin or ()):
         raise InputError("--allow-origin '*' would let any site read the participant's gaze; name the origin")
     stations = StationOptions(
         record=None if no_record else record or Path("recordings"),
-        choices=choices_from(
-            model=model,
-            sr_model=sr_model,
-            end_reason=end_reason,
-            detector=detector,
-            lines=lines,
-            alpha=alpha,
-            gamma=gamma,
-            keep_repeats=keep_repeats,
-        ),
-        screen=o.screen_from(screen_px, screen_mm, distance_mm),
-        channels=o.pairs_from(channels, "--channels"),
+        choices=choices_from(**options),
+        screen=screen_from(options),
+        channels=pairs_from(options.get("channels"), "--channels"),
         markers=markers,
     )
     origins = tuple(origin.lower().rstrip("/") for origin in allow_origin or ())
     web = WebOptions(host, port, token, origins, tuple(allow_host or ()), experiment, tls_cert, tls_key)
-    with operator_log():
-        run(web, stations, stream or [], scope)
+    with operator_log(), ExitStack() as children:
+        if config:
+            logging.getLogger("gazestream").info("Settings are from %s.", config.absolute())
+
+        def start_driver(_: str) -> None:
+            if driver:
+                plays_a_file = any(argument.startswith("--simulate=") for argument in driver)
+                children.enter_context(closing(Child("The driver", driver, plays_a_file))).start()
+
+        run(web, stations, stream or [], scope, start_driver)
+
+
+def _no_record_wins(context: typer.Context) -> bool:
+    """Of --record and --no-record, the one on the command line wins over the one in the rig's file."""
+    if context.get_parameter_source("record") == context.get_parameter_source("no_record"):
+        raise InputError("give --record or --no-record, not both")
+    return "record" in (context.default_map or {}) and not (context.default_map or {}).get("no_record")

@@ -1,9 +1,7 @@
-"""`gazestream simulate`."""
+"""`gazestream simulate`: gaze without a tracker."""
 
-import os
-import sys
-import threading
 from collections.abc import Callable
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
@@ -11,7 +9,7 @@ import typer
 from gazestream.commands.options import Lab, start_lsl
 
 app = typer.Typer()
-group = typer.Typer(no_args_is_help=True, help="Publish a synthetic viewer, or the mouse, on LSL.")
+group = typer.Typer(no_args_is_help=True, help="Gaze without a tracker: a synthetic viewer, or the mouse.")
 app.add_typer(group, name="simulate")
 
 Rate = Annotated[float, typer.Option(min=30, max=2000, help="1000 for an EyeLink, 50 for a Tobii 1750.")]
@@ -60,15 +58,23 @@ def mouse(rate: Rate = 250, name: Name = "Mouse", lab: Lab = False) -> None:
     publish_mouse(name, rate)
 
 
+@group.command()
+def files(
+    folder: Annotated[Path, typer.Argument(help="Where to put p01.asc, p02.asc and so on.")],
+    participants: Annotated[int, typer.Option(min=1, max=999, help="One file for each.")] = 4,
+    trials: Annotated[int, typer.Option(min=1, max=10_000, help="Sentences in each file.")] = 8,
+    seed: Annotated[int, typer.Option(min=0, help="The same seed gives the same files.")] = 0,
+) -> None:
+    """Write EyeLink files of a reading study, in which one word of each sentence is easy or hard."""
+    from gazestream_simulators.asc_files import write_study
+
+    for file in write_study(folder, participants, trials, seed):
+        typer.echo(f"Wrote {file}")
+
+
 @group.command(hidden=True)
 def demo(name: str) -> None:
-    """Both tasks in turn, until standard input closes."""
-
-    def watch_parent() -> None:
-        sys.stdin.read()
-        os._exit(0)
-
-    threading.Thread(target=watch_parent, daemon=True).start()
+    """The viewer of `gazestream demo`, who does both tasks in turn."""
     _simulate("both", name, 1000, 1.0, False, lambda _: None)
 
 

@@ -11,13 +11,13 @@ from gazestream.core.errors import InputError
 from gazestream.core.inputs import Entry, TrialEnd, TrialStart
 from gazestream.core.samples import Screen
 from gazestream.recordings.recording import interleave
-from gazestream_simulators.viewers import raven, titles
+from gazestream_simulators.viewers import raven, sentences, titles
 from gazestream_simulators.viewers.movements import Plan, Truth, schedule
 from gazestream_simulators.viewers.raven import Strategy, StrategyName
 from gazestream_simulators.viewers.scripts import Script
 from gazestream_simulators.viewers.tracker import Tracker, screen_for
 
-Task: TypeAlias = Literal["raven", "reading", "both"]
+Task: TypeAlias = Literal["raven", "reading", "both", "sentences"]
 
 _CROSS_PX = (640, 688)
 _CROSS_US = 500_000
@@ -72,6 +72,8 @@ def simulated_trials(
         number_in_task = number // 2 if task == "both" else number
         if task == "raven" or (task == "both" and number % 2):
             script = raven.script(number_in_task, strategy, rng, paper_length)
+        elif task == "sentences":
+            script = sentences.script(number, seed % 2 == 1, rng)
         else:
             script = titles.script(number_in_task, rng)
         trial = _timed(script, screen, start_us, rng)
@@ -91,8 +93,8 @@ def session(
 ) -> Iterator[Entry]:
     """Unbroken samples with each trial's start and end among them; endless if `trials` is None.
 
-    `both` alternates the tasks. `strategy` (by default a mixture drawn from the seed) and `paper_length`
-    are for Raven trials. The participant is `simulated-<seed>` unless named.
+    `both` alternates `reading` and `raven`. `strategy` (by default a mixture drawn from the seed) and
+    `paper_length` are for Raven trials. The participant is `simulated-<seed>` unless named.
     """
     planned = simulated_trials(task, rate_hz, seed, trials, start_us, strategy, paper_length, participant)
     tracker = Tracker(rate_hz, _generator(seed, _TRACKER), start_us)

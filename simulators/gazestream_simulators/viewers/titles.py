@@ -5,24 +5,15 @@ from collections.abc import Iterator
 import numpy as np
 
 from gazestream.core.inputs import TrialEnd, TrialStart
-from gazestream.core.layout import Layout, Sentence, Word
+from gazestream.core.layout import Layout, Sentence
 from gazestream_simulators.viewers.movements import Plan, fixation_durations_us
 from gazestream_simulators.viewers.questions import QUESTIONS, UNRELATED
-from gazestream_simulators.viewers.scripts import Script
+from gazestream_simulators.viewers.scripts import Script, line_of_text
 
-_LEFT_PX, _QUESTION_TOP_PX, _TITLES_TOP_PX = 240, 232, 312
-_LINE_PX, _LETTER_PX, _WORD_HEIGHT_PX = 40, 14, 28
+_QUESTION_TOP_PX, _TITLES_TOP_PX, _LINE_PX = 232, 312, 40
 
 _SHARE_READ = {"question": (1, 1), "irrelevant": (0.2, 0.6), "relevant": (0.5, 1), "correct": (1, 1)}
 _MEDIAN_MS = {"question": 180, "irrelevant": 175, "relevant": 200, "correct": 225}
-
-
-def _sentence(name: str, text: str, top_px: float) -> Sentence:
-    words, left_px = [], _LEFT_PX
-    for word in text.split():
-        words.append(Word(word, (left_px, top_px, _LETTER_PX * len(word), _WORD_HEIGHT_PX)))
-        left_px += _LETTER_PX * (len(word) + 1)
-    return Sentence(name, tuple(words))
 
 
 def _viewings(classes: list[str], rng: np.random.Generator) -> Iterator[int]:
@@ -55,23 +46,23 @@ def script(number: int, rng: np.random.Generator) -> Script:
     titles += [(UNRELATED[pick], "irrelevant") for pick in rng.choice(len(UNRELATED), 5, replace=False)]
     rng.shuffle(titles)
     classes = [kind for _, kind in titles]
-    heading = _sentence("question", question.text, _QUESTION_TOP_PX)
+    heading = line_of_text("question", question.text, _QUESTION_TOP_PX)
     lines = [
-        _sentence(f"s{line + 1}", text, _TITLES_TOP_PX + _LINE_PX * line)
+        line_of_text(f"s{line + 1}", text, _TITLES_TOP_PX + _LINE_PX * line)
         for line, (text, _) in enumerate(titles)
     ]
     viewings = [(heading, "question"), *((lines[title], classes[title]) for title in _viewings(classes, rng))]
-    looks = [(line, word, kind) for line, kind in viewings for word in _words_read(line, kind, rng)]
-    left, top, width, height = np.array([line.words[word].rect for line, word, _ in looks]).T
+    fixated = [(line, word, kind) for line, kind in viewings for word in _words_read(line, kind, rng)]
+    left, top, width, height = np.array([line.words[word].rect for line, word, _ in fixated]).T
     plan = Plan(
-        left + width * rng.uniform(0.3, 0.6, len(looks)),
-        top + height * rng.uniform(0.35, 0.65, len(looks)),
-        fixation_durations_us(np.array([_MEDIAN_MS[kind] for *_, kind in looks], float), len(looks), rng),
+        left + width * rng.uniform(0.3, 0.6, len(fixated)),
+        top + height * rng.uniform(0.35, 0.65, len(fixated)),
+        fixation_durations_us(np.array([_MEDIAN_MS[kind] for *_, kind in fixated], float), len(fixated), rng),
     )
     return Script(
         TrialStart(0, f"reading-{number + 1}", Layout(sentences=(heading, *lines)), item=question.item),
         plan,
-        [(line.name, word) for line, word, _ in looks],
+        [(line.name, word) for line, word, _ in fixated],
         TrialEnd(
             0, "found", True, labels={line.name: kind for line, kind in zip(lines, classes, strict=True)}
         ),

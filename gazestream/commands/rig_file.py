@@ -1,0 +1,143 @@
+"""The rig's TOML file: the options of `serve` by name, and a table for the driver that it keeps running."""
+
+import sys
+from collections.abc import Mapping
+from difflib import get_close_matches
+from importlib.metadata import entry_points
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple
+
+import typer
+
+from gazestream.core.errors import InputError, listed
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
+DEFAULT = Path("gazestream.toml")
+_SHARED_WITH_DRIVER = ("screen_px", "screen_mm", "distance_mm", "lab")
+_PLACES = ("FILE", "DIR")
+_LIMIT_BYTES = 1 << 20
+
+
+class Rig(NamedTuple):
+    """A rig's file, read. `driver` is its table, if it has one."""
+
+    file: Path
+    options: dict[str, Any]
+    driver: dict[str, Any] | None
+
+
+def read_rig(file: Path) -> Rig:
+    from gazestream.tables.textfile import read_text
+
+    try:
+        options = tomllib.loads(read_text(file, _LIMIT_BYTES))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(
+            f"{file} is not valid TOML: {error}. Text goes in quotes, and a Windows path in single ones, "
+            r"as 'C:\data'"
+        ) from None
+    options = _by_python_name(options)
+    driver = options.pop("driver", None)
+    if isinstance(driver, str):
+        driver = {"kind": driver}
+    if driver is not None and not isinstance(driver, dict):
+        raise InputError(f'{file}: name one driver, under [driver], as kind = "eyelink"')
+    return Rig(file, options, driver and _by_python_name(driver))
+
+
+def _take_defaults(context: typer.Context, file: Path | None) -> Path | None:
+    """Runs before the other options are read, so that the file fills in what the command line leaves out."""
+    if file is None and not DEFAULT.is_file():
+        return None
+    rig = read_rig(file or DEFAULT)
+    serve = context.command if context.command.name == "serve" else _command("serve")
+    context.default_map = _values(serve, rig.options, rig.file)
+    context.meta["rig"] = rig
+    return rig.file
+
+
+RigFile = Annotated[
+    Path | None,
+    typer.Option(
+        "--config",
+        metavar="FILE",
+        is_eager=True,
+        callback=_take_defaults,
+        help=f"The rig's settings. The command line wins over them.  [default: {DEFAULT}, if it is here]",
+    ),
+]
+
+
+def driver_arguments(context: typer.Context) -> list[str] | None:
+    """The command line of the rig's driver, checked. It has the screen and `--lab` of the service."""
+    rig: Rig | None = context.meta.get("rig")
+    if rig is None or rig.driver is None:
+        return None
+    options, drivers = dict(rig.driver), _command("driver").commands
+    kind = options.pop("kind", None)
+    if not isinstance(kind, str) or kind not in drivers:
+        raise InputError(f"{rig.file}: [driver] needs a `kind`, which is one of {listed(drivers)}")
+    values = {name: context.params[name] for name in _SHARED_WITH_DRIVER if context.params.get(name)}
+    values |= _values(drivers[kind], options, rig.file)
+    arguments = []
+    for option in drivers[kind].params:
+        value = values.get(option.name)
+        if option.is_flag and value is not None:
+            arguments += option.opts[:1] if value else option.secondary_opts[:1]
+        elif value is not None:
+            arguments += [f"{option.opts[0]}={one}" for one in (value if option.multiple else [value])]
+    return ["driver", kind, *arguments]
+
+
+def _command(name: str) -> Any:
+    app = entry_points(group="gazestream.commands")[name].load()
+    return typer.main.get_group(app).commands[name]
+
+
+def _by_python_name(table: Mapping[str, Any]) -> dict[str, Any]:
+    return {key.lower().replace("-", "_"): value for key, value in table.items()}
+
+
+def _values(command: Any, table: Mapping[str, Any], file: Path) -> dict[str, Any]:
+    """A table's values as a command's options take them. Each is checked, so a fault names its key."""
+    known = {option.name: option for option in command.params if option.name != "config"}
+    values = {}
+    for key, value in table.items():
+        if key not in known:
+            similar = get_close_matches(key, known, 1)
+            advice = f"did you mean {similar[0]!r}?" if similar else "those of `serve` go above [driver]"
+            raise InputError(f"{file}: `{command.name}` has no option {key!r}; {advice}")
+        option = known[key]
+        if option.multiple:
+            several = value if isinstance(value, list) else [value]
+            values[key] = [_value(option, one, file) for one in several]
+        else:
+            values[key] = _value(option, value, file)
+    return values
+
+
+def _value(option: Any, value: Any, file: Path) -> str | bool:
+    if option.is_flag != isinstance(value, bool):
+        should = "is" if option.is_flag else "is not"
+        raise InputError(f"{file}: {option.name} {should} true or false, without quotes")
+    if isinstance(value, bool):
+        return value
+    if isinstance(value, dict):
+        text = ",".join(f"{key}={part}" for key, part in value.items())
+    elif isinstance(value, list):
+        text = ("x" if option.metavar == "WxH" else ",").join(map(str, value))
+    else:
+        text = str(value)
+    if option.metavar in _PLACES or option.type.name in ("path", "file", "directory"):
+        if not text.isprintable():
+            raise InputError(f"{file}: put the path of {option.name} in single quotes, as it has a \\ in it")
+        text = str(file.parent.absolute() / Path(text).expanduser())
+    try:
+        option.type.convert(text, option, None)
+    except typer.BadParameter as error:
+        raise InputError(f"{file}: {option.name}: {error.message}") from None
+    return text
