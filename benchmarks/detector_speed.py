@@ -11,7 +11,6 @@ import os
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import get_args
 
 import numpy as np
 import pymovements
@@ -20,12 +19,11 @@ from pymovements.transforms.numpy import pos2vel
 from benchmarks.detection.labelled import Trial, read_folder
 from benchmarks.detection.runs import read_eyelink
 from gazestream.core.settings import DetectorName
-from gazestream.detection import make_detector
+from gazestream.detection import DETECTORS, make_detector
 
 THROUGH_GAZE, BARE = "I-VT through Gaze", "I-VT, bare"
 REPEATS = 7
 LIVE_SAMPLES = 20_000
-DETECTORS = get_args(DetectorName)
 
 
 def repeated(trials: list[Trial], samples: int) -> Trial:

@@ -10,7 +10,6 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import get_args
 
 import numpy as np
 
@@ -18,10 +17,8 @@ from benchmarks.detection import validation
 from benchmarks.detection.labelled import MOVING, Pool, Trial, read_rows
 from benchmarks.detection.runs import READING, delays_ms, read_eyelink, score, score_named
 from gazestream.core.samples import Floats
-from gazestream.core.settings import DetectorName
-from gazestream.detection import make_detector
+from gazestream.detection import DETECTORS, make_detector
 
-DETECTORS = get_args(DetectorName)
 EYELINK_FILES = (READING, "eyelinker/monoRemote500.asc.gz", "eyelinker/mono1000.asc.gz")
 
 

@@ -46,6 +46,7 @@ class FixationEnd(_Event, frozen=True, tag="fixation.end"):
     """A finished fixation. `end_s` is the time of its last sample, and `duration_ms` includes that sample.
 
     `pupil` is the largest size. `truncated`: cut by the trial's end, the stream's loss or the end of input.
+    `resting`: the rest of a fixation that was told before.
     """
 
     trial: str | None
@@ -62,6 +63,7 @@ class FixationEnd(_Event, frozen=True, tag="fixation.end"):
     pupil: float | None = None
     truncated: bool = False
     duration_ms: float = 0.0
+    resting: bool = False
 
 
 class SaccadeStart(_Event, frozen=True, tag="saccade.start"):

@@ -13,6 +13,8 @@ Floats: TypeAlias = NDArray[np.float64]
 Ints: TypeAlias = NDArray[np.int64]
 
 X, Y, PUPIL = range(3)
+TYPICAL_PX_PER_DEG = 35.0
+"""Stands in for an unknown screen. It only scales thresholds: no result is given in degrees."""
 
 
 def to_us(t_s: float) -> int:

@@ -2,10 +2,13 @@
 
 from gazestream.core.errors import InputError
 from gazestream.core.settings import DetectorName
-from gazestream.detection import adaptive, eyelink, tobii
+from gazestream.detection import adaptive, eyelink, onset, tobii
 from gazestream.detection.detector import Detector, Kind
 
-__all__ = ["Detector", "Kind", "make_detector"]
+__all__ = ["DETECTORS", "Detector", "Kind", "make_detector", "onset"]
+
+DETECTORS = "adaptive", *eyelink.SETTINGS, "tobii"
+"""Those that work on samples."""
 
 
 def make_detector(name: DetectorName, px_per_deg: float | None) -> Detector:
@@ -13,6 +16,10 @@ def make_detector(name: DetectorName, px_per_deg: float | None) -> Detector:
         return adaptive.create(px_per_deg)
     if name == "tobii":
         return tobii.create()
+    if name == "tracker":
+        raise InputError(
+            "the tracker's own fixations are in its files, not in a live stream: choose a detector"
+        )
     if name not in eyelink.SETTINGS:
         raise InputError(
             f"there is no detector {name!r}: choose adaptive, {', '.join(eyelink.SETTINGS)} or tobii"

@@ -15,10 +15,9 @@ from typing import NamedTuple
 import numpy as np
 
 from gazestream.core.jit import kernel
-from gazestream.core.samples import Floats, Ints
+from gazestream.core.samples import TYPICAL_PX_PER_DEG, Floats, Ints
 from gazestream.detection.detector import (
     BLINK,
-    FARTHEST_PX,
     FIXATION_END,
     FIXATION_START,
     Detector,
@@ -44,8 +43,6 @@ class Thresholds(NamedTuple):
 
 
 DEFAULTS = Thresholds()
-TYPICAL_PX_PER_DEG = 35.0
-"""Stands in for an unknown screen. It only scales the thresholds: no result is given in degrees."""
 
 BRIDGED_US = 75_000
 BRIDGED_MOVING_US = 50_000  # outside a fixation, where a short loss is more likely a blink
@@ -117,7 +114,7 @@ def _detect(t_us: Ints, x_px: Floats, y_px: Floats, memory: Memory, marks: Ints)
         if s.tracking and s.now_us - seen_us > s.spacing_us + bridged_us:
             _close(s, s.inside, marks)
             s.tracking, s.left = False, 0
-        if not abs(x_px[i]) + abs(y_px[i]) < FARTHEST_PX:
+        if math.isnan(x_px[i]):
             continue
         gaze = complex(x_px[i] * s.deg_per_px, y_px[i] * s.deg_per_px)
         _record(s, gaze)

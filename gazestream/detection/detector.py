@@ -10,12 +10,10 @@ from numpy.typing import NDArray
 from gazestream.core.jit import F
 from gazestream.core.samples import Floats, Ints
 
-FIXATION_START, FIXATION_END, SACCADE, BLINK = range(4)
+FIXATION_START, FIXATION_END, SACCADE, BLINK, SACCADE_START = range(5)
 
 LONGEST_SACCADE_US = 200_000
 LONGEST_BLINK_US = 1_000_000
-FARTHEST_PX = 1e6
-"""Kernels take a position beyond this as lost, like NaN, which also keeps their running sums exact enough."""
 
 State: TypeAlias = Any
 """A numpy record, whose fields kernels use as attributes. `now_us` is the time of the latest sample."""
@@ -46,6 +44,7 @@ class Kind:
     FIXATION_END: Final = FIXATION_END
     SACCADE: Final = SACCADE
     BLINK: Final = BLINK
+    SACCADE_START: Final = SACCADE_START
 
 
 class Detector:

@@ -14,7 +14,6 @@ from gazestream.core.jit import kernel
 from gazestream.core.samples import Floats, Ints
 from gazestream.detection.detector import (
     BLINK,
-    FARTHEST_PX,
     FIXATION_END,
     FIXATION_START,
     Detector,
@@ -80,7 +79,7 @@ def _detect(t_us: Ints, x_px: Floats, y_px: Floats, memory: Memory, marks: Ints)
                 marks[count] = FIXATION_END, s.start_us, seen_us, now_us
                 count += 1
             s.tracking = s.fixating = False
-        if not abs(x_px[i]) + abs(y_px[i]) < FARTHEST_PX:
+        if math.isnan(x_px[i]):
             continue
         n = s.n = s.n + 1
         s.t_us[n & _MASK], s.gaze[n & _MASK] = now_us, complex(x_px[i], y_px[i]) * s.deg_per_px

@@ -4,13 +4,14 @@ The paper gives only these two numbers. Here a fixation is a run of samples, eac
 mean of those before it.
 """
 
+import math
+
 import numpy as np
 
 from gazestream.core.jit import kernel
 from gazestream.core.samples import Floats, Ints
 from gazestream.detection.detector import (
     BLINK,
-    FARTHEST_PX,
     FIXATION_END,
     FIXATION_START,
     Detector,
@@ -43,7 +44,7 @@ def _detect(t_us: Ints, x_px: Floats, y_px: Floats, memory: Memory, marks: Ints)
     count = 0
     for i in range(len(t_us)):
         now_us = s.now_us = t_us[i]
-        valid = abs(x_px[i]) + abs(y_px[i]) < FARTHEST_PX
+        valid = not math.isnan(x_px[i])
         gaze = complex(x_px[i], y_px[i])
         offset = gaze - s.centre
         gap = s.seen and now_us - s.seen_us > LONGEST_GAP_US

@@ -1,26 +1,31 @@
-"""The recent past of one stream: samples with the eyes merged, and running counts for quality."""
+"""The pipeline's entrance and recent past: samples with the eyes merged, and running counts for quality."""
 
 import math
+from collections import deque
 from typing import NamedTuple
 
 import numpy as np
 
+from gazestream.core.gaze import is_lost, limits_of, pupil_or_nan
 from gazestream.core.jit import kernel
 from gazestream.core.samples import PUPIL, Floats, Ints, Samples, Screen, X, Y
 
 NEVER = -(2**62)
 FOREVER = 2**62
 
+HISTORY_US = 50_000_000
+"""How far back a trial's start, a watch or a point of a validation may lie."""
 BLOCK = 8192
 """The most samples taken in at once."""
 CLOCK_JUMP_US = 100_000
 """A step back in time beyond this is a new clock. Within it, samples are counted but not used."""
 
 _WINDOW = 20_000  # A fixation is measured on at most this many samples, its last: 10 s at 2000 Hz.
-_RING = 2**16  # Holds a window that ended 10 s ago, and a block.
+_RING = 2**17  # Holds a window that ended HISTORY_US ago, and a block.
 _MASK = _RING - 1
-_LIMIT_PX = 30_000.0
-_LIMIT_SCREENS = 5
+_MILESTONE = 1024  # Beyond the ring, the totals are kept for every so many samples,
+_MILESTONES = 2048  # this many times.
+_RATE_WINDOW = 200
 _ALWAYS_A_GAP_US = 250_000.0
 _EYE_SETTLING_US = 250_000.0
 _EYE_MEMORY_US = 100_000.0
@@ -29,8 +34,8 @@ _REOPENING_US = 50_000.0
 # Rows of the ring, after X, Y and PUPIL. Each is a total up to its sample, and is also a cell of the state.
 _SEEN, _LOST, _GOOD_US, _STEPS, _STEPS_US = range(3, 8)
 # The other cells of the state. _SHIFT has x and y for each eye; _EYE_SEEN_US has a time for each.
-_LIMIT, _WAS_VALID, _FOUND_US, _STEP_US, _JITTER_US, _STEPS_KNOWN = range(8, 14)
-_SHIFT, _EYE_SEEN_US, _CELLS = 14, 18, 20
+_WAS_VALID, _FOUND_US, _STEP_US, _JITTER_US, _STEPS_KNOWN = range(8, 13)
+_LIMITS, _CORRECTION, _SHIFT, _EYE_SEEN_US, _CELLS = 13, 16, 18, 22, 24
 
 MORE, DUE, JUMPED = range(3)
 
@@ -62,15 +67,21 @@ class History:
         # Filled now, so that the live path never waits for a fresh page of memory.
         self._t_us = np.full(_RING, NEVER)
         self._ring = np.full((8, _RING), np.nan)
-        self._x, self._y = self._ring[X], self._ring[Y]
+        self._x, self._y, self._pupil = self._ring[: PUPIL + 1]
         self._state = np.zeros(_CELLS)
         self.count = 0
+        self.corrected = False
+        """Set when the drift correction changes, so that gaze jumps."""
         self.set_screen(Screen())
         self.restart(new_clock=True)
 
     def set_screen(self, screen: Screen) -> None:
-        reach = _LIMIT_SCREENS * max(screen.size_px) if screen.size_px else _LIMIT_PX
-        self._state[_LIMIT] = min(reach, _LIMIT_PX)
+        self._state[_LIMITS:_CORRECTION] = limits_of(screen)
+
+    def set_correction(self, x_px: float, y_px: float) -> None:
+        """What to add to the samples that follow."""
+        self._state[_CORRECTION:_SHIFT] = x_px, y_px
+        self.corrected = True
 
     def restart(self, new_clock: bool) -> None:
         """Forget the rate and the eyes' offsets. On a new clock, forget the samples too."""
@@ -81,6 +92,8 @@ class History:
             self.first = self.count
             self.newest_us = NEVER
             self._origin = self.totals()
+            self._milestones: deque[list[float]] = deque(maxlen=_MILESTONES)
+            self._next_milestone = self.count
 
     def append(self, samples: Samples, start: int, due_us: int) -> tuple[int, int]:
         """Take samples from `start` on. Returns where it stopped, and why.
@@ -98,6 +111,10 @@ class History:
             self.count,
             self.newest_us,
         )
+        while self._next_milestone < self.count:
+            row = self._next_milestone & _MASK
+            self._milestones.append([self._t_us.item(row), *self._ring[_SEEN:, row].tolist()])
+            self._next_milestone += _MILESTONE
         return stop, why
 
     def latest(self, n: int) -> tuple[Ints, Floats, Floats]:
@@ -106,17 +123,27 @@ class History:
         rows = slice(start, start + n)
         return self._t_us[rows], self._x[rows], self._y[rows]
 
-    def measure(self, start_us: int, end_us: int) -> tuple[float, float, float, float, int]:
-        """Mean x and y, the largest pupil, and the sum and count of squared steps between samples."""
+    def latest_pupil(self, n: int) -> Floats:
+        start = (self.count - n) & _MASK
+        pupil: Floats = self._pupil[start : start + n]
+        return pupil
+
+    def between(self, start_us: int, end_us: int) -> tuple[Ints, Floats, Floats, Floats]:
+        """A copy of time, x, y and pupil from one moment to another, both included."""
+        rows = np.arange(*_span(self._t_us, self.first, self.count, start_us, end_us)) & _MASK
+        return self._t_us[rows], self._x[rows], self._y[rows], self._pupil[rows]
+
+    def measure(self, start_us: int, end_us: int) -> tuple[float, float, float, float, int, int]:
+        """Mean x and y, the largest pupil, the sum and count of squared steps, and a sample's length."""
         return _measure(self._t_us, self._ring, self.first, self.count, start_us, end_us)
 
     def middle(self, start_us: int, end_us: int) -> tuple[float, float, int] | None:
         """Median x and y, which a saccade at either end does not move, and the last valid sample's time."""
-        rows = np.arange(*_span(self._t_us, self.first, self.count, start_us, end_us)) & _MASK
-        rows = rows[~np.isnan(self._x[rows])]
-        if not len(rows):
+        t_us, x_px, y_px, _ = self.between(start_us, end_us)
+        seen = ~np.isnan(x_px)
+        if not seen.any():
             return None
-        return float(np.median(self._x[rows])), float(np.median(self._y[rows])), int(self._t_us[rows[-1]])
+        return float(np.median(x_px[seen])), float(np.median(y_px[seen])), int(t_us[seen][-1])
 
     def totals(self) -> Tally:
         return Tally(*self._state[_SEEN : _STEPS_US + 1].tolist())
@@ -125,7 +152,10 @@ class History:
         """The totals at a moment, with or without a sample at that very time."""
         start, stop = _span(self._t_us, self.first, self.count, NEVER, t_us if inclusive else t_us - 1)
         if start == stop:
-            return self._origin
+            if self.count - self.first <= _RING or t_us < self._milestones[0][0]:
+                return self._origin
+            times_us, *totals = zip(*self._milestones, strict=True)
+            return Tally(*(float(np.interp(t_us, times_us, total)) for total in totals))
         row = (stop - 1) & _MASK
         tally = Tally(*self._ring[_SEEN:, row].tolist())
         if math.isnan(self._x[row]):
@@ -160,15 +190,17 @@ def _append(
     newest_us: int,
 ) -> tuple[int, int, int, int]:
     stop = min(len(t_in), start + min(BLOCK, _RING - (count & _MASK)))
-    limit = state[_LIMIT]
+    reach_px, width_px, height_px = state[_LIMITS], state[_LIMITS + 1], state[_LIMITS + 2]
     for i in range(start, stop):
         t = t_in[i]
         if t > due_us:
             return i, DUE, count, newest_us
         if t < newest_us - CLOCK_JUMP_US:
             return i, JUMPED, count, newest_us
-        left = abs(gaze[i, 0, X]) < limit and abs(gaze[i, 0, Y]) < limit
-        right = gaze.shape[1] == 2 and abs(gaze[i, 1, X]) < limit and abs(gaze[i, 1, Y]) < limit
+        left = not is_lost(gaze[i, 0, X], gaze[i, 0, Y], reach_px, width_px, height_px)
+        right = gaze.shape[1] == 2 and not is_lost(
+            gaze[i, 1, X], gaze[i, 1, Y], reach_px, width_px, height_px
+        )
         state[_SEEN] += 1
         state[_LOST] += not (left or right)
         if t <= newest_us:
@@ -213,16 +245,18 @@ def _append(
                 pull = min(step_us / _EYE_SETTLING_US, 1.0)
                 state[_SHIFT + axis] = shift_left + pull * (half - shift_left)
                 state[_SHIFT + 2 + axis] = shift_right + pull * (-half - shift_right)
-            ring[PUPIL, row] = (gaze[i, 0, PUPIL] + gaze[i, 1, PUPIL]) / 2
+            ring[PUPIL, row] = (pupil_or_nan(gaze[i, 0, PUPIL]) + pupil_or_nan(gaze[i, 1, PUPIL])) / 2
             state[_EYE_SEEN_US] = state[_EYE_SEEN_US + 1] = t
         elif left or right:
             eye = 0 if left else 1
             for axis in range(2):
                 ring[axis, row] = gaze[i, eye, axis] + state[_SHIFT + 2 * eye + axis]
-            ring[PUPIL, row] = gaze[i, eye, PUPIL]
+            ring[PUPIL, row] = pupil_or_nan(gaze[i, eye, PUPIL])
             state[_EYE_SEEN_US + eye] = t
         else:
             ring[X, row] = ring[Y, row] = ring[PUPIL, row] = np.nan
+        ring[X, row] += state[_CORRECTION]
+        ring[Y, row] += state[_CORRECTION + 1]
 
         for total in range(_SEEN, _STEPS_US + 1):
             ring[total, row] = state[total]
@@ -253,7 +287,7 @@ def _span(t_us: Ints, first: int, count: int, start_us: int, end_us: int) -> tup
 @kernel
 def _measure(
     t_us: Ints, ring: Floats, first: int, count: int, start_us: int, end_us: int
-) -> tuple[float, float, float, float, int]:
+) -> tuple[float, float, float, float, int, int]:
     start, stop = _span(t_us, first, count, start_us, end_us)
     sum_x = sum_y = squares = 0.0
     pupil = last_x = last_y = np.nan
@@ -264,10 +298,13 @@ def _measure(
             sum_x += x
             sum_y += y
             valid += 1
-            if 0 < size < np.inf and not size <= pupil:
+            if size > 0 and not size <= pupil:
                 pupil = size
             if not math.isnan(last_x):
                 squares += (x - last_x) ** 2 + (y - last_y) ** 2
                 steps += 1
         last_x, last_y = x, y
-    return sum_x / valid, sum_y / valid, pupil, squares, steps
+    last, earlier = (stop - 1) & _MASK, max(stop - 1 - _RATE_WINDOW, first, count - _RING) & _MASK
+    intervals = ring[_STEPS, last] - ring[_STEPS, earlier]
+    step_us = round((ring[_STEPS_US, last] - ring[_STEPS_US, earlier]) / intervals) if intervals > 0 else 0
+    return sum_x / valid, sum_y / valid, pupil, squares, steps, step_us

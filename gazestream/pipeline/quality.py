@@ -1,45 +1,14 @@
 """How far a trial can be trusted, and whether it counts toward means and training."""
 
-import math
-from statistics import fmean
-
-from gazestream.core.events import Quality, Validation
-from gazestream.core.inputs import Target, TrialEnd
+from gazestream.core.events import Quality
+from gazestream.core.inputs import TrialEnd
 from gazestream.core.samples import Screen
 from gazestream.pipeline.history import NEVER, History
-from gazestream.pipeline.trial import Trial
+from gazestream.pipeline.trial import TrialState
 
 INTERRUPTED = "interrupted"
 """The reason of a trial that was still open when the input ended."""
 _MOSTLY = 0.5
-
-
-class Accuracy:
-    """The errors of the latest validation. It holds until the next one, or until the participant changes."""
-
-    def __init__(self) -> None:
-        self._errors_px: dict[Target, float] = {}  # By target, so that a retried request counts once.
-        self._participant: str | None = None
-
-    @property
-    def px(self) -> float | None:
-        return fmean(self._errors_px.values()) if self._errors_px else None
-
-    def measure(self, target: Target, history: History, screen: Screen) -> Validation:
-        if target.first:
-            self._errors_px, self._participant = {}, None
-        error_px = None
-        if gaze := history.middle(target.start_us, target.t_us):
-            error_px = math.hypot(gaze[0] - target.x_px, gaze[1] - target.y_px)
-            self._errors_px[target] = error_px
-        points = len(self._errors_px)
-        return Validation(error_px, screen.degrees(error_px), points, self.px, screen.degrees(self.px))
-
-    def meet(self, participant: str | None) -> None:
-        if participant is not None:
-            if self._participant not in (None, participant):
-                self._errors_px = {}
-            self._participant = participant
 
 
 class Meter:
@@ -64,31 +33,38 @@ class Meter:
         return self._earlier_us + (0 if self._from_us == NEVER else max(end_us - self._from_us, 0))
 
     def quality(
-        self, trial: Trial, end_us: int, screen: Screen, accuracy_px: float | None, sampled: bool
+        self, trial: TrialState, end_us: int, screen: Screen, accuracy_px: float | None, sampled: bool
     ) -> Quality:
+        """Unless the input is `sampled`, a trial without samples has an unknown loss."""
         tally = self._history.tally(end_us).since(self._opening)
-        fixations, precision_px = trial.fixations, trial.precision_px
-        off = sum(fixation.aoi is None and fixation.sentence is None for fixation in fixations)
+        precision_px = trial.precision_px
         return Quality(
-            samples=int(tally.samples),
-            lost_samples=int(tally.lost),
-            loss=tally.loss(self.duration_us(end_us)) if sampled else None,
+            samples=round(tally.samples),
+            lost_samples=round(tally.lost),
+            loss=tally.loss(self.duration_us(end_us)) if sampled or tally.samples else None,
             rate_hz=tally.rate_hz,
             precision_px=precision_px,
             precision_deg=screen.degrees(precision_px),
-            fixations=len(fixations),
-            off_layout=off / len(fixations) if fixations and trial.successor.areas else None,
+            fixations=len(trial.fixations),
+            off_layout=trial.off_layout(),
             accuracy_px=accuracy_px,
             accuracy_deg=screen.degrees(accuracy_px),
         )
 
 
-def exclusion(trial: Trial, end: TrialEnd, quality: Quality) -> str | None:
+def exclusion(trial: TrialState, end: TrialEnd, quality: Quality, partial: bool, bad: bool) -> str | None:
+    """The first cause for which a trial stays out of means and training."""
+    looked = any(
+        stay.aoi is not None or stay.sentence is not None or not trial.has_areas for stay in trial.stays
+    )
     causes = {
         "practice": trial.start.practice,
         "discarded": end.discard,
         INTERRUPTED: end.reason == INTERRUPTED,
+        "partial": partial,
+        trial.doubt: trial.doubt is not None,
         "lost": (quality.loss or 0) > _MOSTLY,
-        "empty": quality.fixations == 0 or quality.off_layout == 1,
+        "empty": not looked,
+        "bad": bad,
     }
     return next((cause for cause, holds in causes.items() if holds), None)

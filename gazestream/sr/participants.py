@@ -2,12 +2,14 @@
 
 from collections import defaultdict, deque
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 
 from gazestream.core.errors import InputError
 from gazestream.core.events import ParticipantSr, Score
-from gazestream.core.inputs import PastTrial
+from gazestream.core.inputs import Resume, Review, TrialStart
 from gazestream.core.samples import Floats
 from gazestream.core.settings import Settings
 from gazestream.sr.model import ScoreModel
@@ -16,6 +18,11 @@ from gazestream.sr.successor import Learning, scanpath_sr
 
 MAX_LEFT_OUT = 100
 """Every result repeats the list of trials left out, so only the latest are kept."""
+_REVIEWABLE = 1000
+"""So many of the latest trials can still be marked as bad."""
+
+_Person: TypeAlias = tuple[str | None, str | None]
+"""A study and a participant."""
 
 
 class _Mean:
@@ -31,11 +38,12 @@ class _Mean:
         self._shown = np.zeros((len(areas), len(areas)))
         self._scored = np.zeros(self._shown.shape if self._model else 0)
 
-    def add(self, scanpath: Sequence[str]) -> None:
-        self.trials += 1
-        self._shown += scanpath_sr(numbered(scanpath, self._areas), len(self._areas), self._learning)
+    def add(self, scanpath: Sequence[str], times: int = 1) -> None:
+        """With `times` -1, take a trial out again."""
+        self.trials += times
+        self._shown += times * scanpath_sr(numbered(scanpath, self._areas), len(self._areas), self._learning)
         if self._model:
-            self._scored += self._model.sr(scanpath)
+            self._scored += times * self._model.sr(scanpath)
 
     def matrix(self, areas: Sequence[str]) -> Floats:
         order = numbered(areas, self._areas)
@@ -47,15 +55,28 @@ class _Mean:
         return self._model.score(self._scored / self.trials, self.trials)
 
 
+@dataclass
+class _Reviewable:
+    trial_id: str | None
+    trial: str
+    person: _Person
+    mean: _Mean
+    scanpath: Sequence[str]
+    bad: bool
+
+
 class Participants:
-    """Areas match by name, in any order. Trials with different sets of areas have separate means."""
+    """Keeps a mean for each study, participant and set of areas. Areas match by name, in any order."""
 
     def __init__(self, settings: Settings) -> None:
         self._learning = Learning(settings.alpha, settings.gamma)
         self._model = None if settings.sr_model is None else ScoreModel(settings.sr_model)
         self._keep_repeats = settings.keep_repeats
-        self._means: dict[tuple[str, frozenset[str]], _Mean] = {}
-        self._left_out: dict[str, deque[tuple[str, str]]] = defaultdict(lambda: deque(maxlen=MAX_LEFT_OUT))
+        self._means: dict[tuple[_Person, frozenset[str]], _Mean] = {}
+        self._latest: deque[_Reviewable] = deque(maxlen=_REVIEWABLE)
+        self._left_out: dict[_Person, deque[tuple[str, str]]] = defaultdict(
+            lambda: deque(maxlen=MAX_LEFT_OUT)
+        )
 
     def check(self, areas: Sequence[str]) -> None:
         """Refuse areas that the model cannot score. A trial without any has no SR, and passes."""
@@ -70,29 +91,57 @@ class Participants:
             )
 
     def add(
-        self,
-        participant: str,
-        trial: str,
-        areas: Sequence[str],
-        scanpath: Sequence[str],
-        excluded: str | None,
+        self, start: TrialStart, areas: Sequence[str], scanpath: Sequence[str], excluded: str | None
     ) -> ParticipantSr:
         """Take a finished trial. `excluded` is the cause for which it stays out of the mean."""
-        mean, left_out = self._mean(participant, areas), self._left_out[participant]
+        person = start.study, start.participant
+        mean = self._mean(person, areas)
         if excluded or not scanpath:
-            left_out.append((trial, excluded or "empty"))
+            self._left_out[person].append((start.trial, excluded or "empty"))
         else:
             mean.add(scanpath)
-        return ParticipantSr(list(areas), mean.matrix(areas), mean.trials, list(left_out), mean.score())
+        if scanpath and excluded in (None, "bad"):
+            self._latest.append(
+                _Reviewable(start.trial_id, start.trial, person, mean, scanpath, bool(excluded))
+            )
+        return ParticipantSr(
+            list(areas), mean.matrix(areas), mean.trials, list(self._left_out[person]), mean.score()
+        )
 
-    def resume(self, participant: str, trials: Sequence[PastTrial]) -> None:
+    def preview(self, start: TrialStart, areas: Sequence[str]) -> ParticipantSr:
+        """The mean as it stands, for a trial whose samples are not all in."""
+        person = start.study, start.participant
+        mean, left_out = self._mean(person, areas), [*self._left_out[person], (start.trial, "partial")]
+        return ParticipantSr(list(areas), mean.matrix(areas), mean.trials, left_out, mean.score())
+
+    def resume(self, resume: Resume) -> None:
         """Add the trials that counted in earlier sessions."""
-        for trial in trials:
+        person = resume.study, resume.participant
+        for trial in resume.trials:
             if trial.scanpath and set(trial.scanpath) <= set(trial.areas):
-                self._mean(participant, trial.areas).add(trial.scanpath)
+                mean = self._mean(person, trial.areas)
+                mean.add(trial.scanpath)
+                if trial.trial_id:
+                    self._latest.append(_Reviewable(trial.trial_id, "", person, mean, trial.scanpath, False))
 
-    def _mean(self, participant: str, areas: Sequence[str]) -> _Mean:
-        key = participant, frozenset(areas)
+    def review(self, review: Review) -> None:
+        """Take a bad trial out of its mean, or put it back."""
+        for past in reversed(self._latest):
+            by_name = (past.person[1], past.trial) == (review.participant, review.trial)
+            if past.trial_id == review.trial_id and (review.trial_id or by_name):
+                left_out, entry = self._left_out[past.person], (review.trial, "bad")
+                if review.bad and not past.bad:
+                    past.mean.add(past.scanpath, -1)
+                    left_out.append(entry)
+                elif past.bad and not review.bad:
+                    past.mean.add(past.scanpath)
+                    if entry in left_out:
+                        left_out.remove(entry)
+                past.bad = review.bad
+                return
+
+    def _mean(self, person: _Person, areas: Sequence[str]) -> _Mean:
+        key = person, frozenset(areas)
         if key not in self._means:
             self._means[key] = _Mean(areas, self._learning, self._model)
         return self._means[key]

@@ -1,7 +1,6 @@
 """What every detector promises, on unruly signals."""
 
 from itertools import pairwise
-from typing import get_args
 
 import numpy as np
 import pytest
@@ -9,11 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gazestream.core.errors import InputError
-from gazestream.core.settings import DetectorName
-from gazestream.detection import Kind, make_detector
+from gazestream.detection import DETECTORS, Kind, make_detector
 from tests.detection.signals import PLACES, PX_PER_DEG, Signal, detect, looking, staring, times_ms
 
-pytestmark = pytest.mark.parametrize("name", get_args(DetectorName))
+pytestmark = pytest.mark.parametrize("name", DETECTORS)
 seeds = st.integers(0, 2**32)
 
 
@@ -31,7 +29,7 @@ def unruly(seed):
     moving = np.zeros(len(x))
     moving[stretch(1.5)] = random.uniform(0, 600) / rate_hz
     x += np.cumsum(moving)
-    x[stretch(0)] += random.choice([30, 300, 1e9, np.inf])
+    x[stretch(0)] += random.choice([30, 300, 25_000, np.nan])
     lost, absent = random.random(len(x)) < random.choice([0, 0.05, 0.5]), np.zeros(len(x), bool)
     lost[stretch(0.05)] = lost[stretch(0.3)] = absent[stretch(0.15)] = True
     steps_us = np.diff(t_us, prepend=-1) * random.uniform(1 - random.choice([0, 0.99]), 1, len(x))

@@ -86,7 +86,7 @@ def test_the_result_depends_on_a_commands_time_and_not_on_its_arrival(times, arr
 def test_a_fixation_belongs_to_the_trial_it_starts_in_and_is_cut_at_its_end():
     commands = TrialStart(100_000, "1", LAYOUT), TrialEnd(520_000), TrialStart(520_000, "2", LAYOUT)
     events = events_of(*interleave(looking(A, B, C, A), commands))
-    ends = of(FixationEnd, events)
+    ends = [f for f in of(FixationEnd, events) if not f.resting]
     assert [(f.trial, f.aoi, f.truncated) for f in ends] == [
         (None, None, False),
         ("1", "b", False),
@@ -94,7 +94,7 @@ def test_a_fixation_belongs_to_the_trial_it_starts_in_and_is_cut_at_its_end():
         ("2", "a", True),
     ]
     assert ends[2].end_s == 0.52
-    assert [f.start_s for f in of(FixationStart, events)] == [f.start_s for f in ends]
+    assert [f.start_s for f in of(FixationStart, events) if not f.resting] == [f.start_s for f in ends]
     assert [r.excluded for r in of(TrialResult, events)] == [None, "interrupted"]
 
 
@@ -114,7 +114,7 @@ def test_without_aois_the_sentences_are_the_areas():
     assert result_of(*log).scanpath == ["s1", "s2"]
 
 
-def test_a_layout_that_moves_under_the_gaze_is_no_eye_movement_and_evidence_follows_names():
+def test_a_layout_that_moves_under_the_gaze_is_no_eye_movement_and_areas_keep_their_names():
     commands = TrialStart(0, "t", LAYOUT), LayoutUpdate(300_000, SWAPPED), TrialEnd(598_000)
     events = events_of(*interleave(looking(B, A, B), commands))
     assert of(TrialResult, events)[0].scanpath == ["b", "a", "b"]
@@ -129,6 +129,7 @@ def test_a_trials_end_waits_for_its_samples_until_a_deadline():
     (result,) = of(TrialResult, pipeline.feed(Deadline(500_000)))
     assert result.scanpath == ["a", "b"]
     assert result.quality.loss == pytest.approx(0.2)
+    assert (result.partial, result.excluded) == (True, "partial")
 
 
 @pytest.mark.parametrize(

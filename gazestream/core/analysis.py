@@ -1,0 +1,76 @@
+"""What an analysis is. The SR, relevance and other people's plug-ins all build on these two classes."""
+
+from typing import Any, ClassVar
+
+from msgspec import Struct
+
+from gazestream.core.events import Event, FixationEnd
+from gazestream.core.inputs import Resume, Review, TrialEnd, TrialStart
+from gazestream.core.layout import Layout
+from gazestream.core.samples import Floats, Screen
+from gazestream.core.settings import Settings
+
+
+class Ending(Struct, frozen=True):
+    """How a trial ended. If it is `partial`, the trial will be analysed again once its samples have come."""
+
+    command: TrialEnd
+    reason: str | None
+    excluded: str | None
+    partial: bool
+    scanpath: list[str]
+
+
+class TrialAnalysis:
+    """Follows one trial. `fixation` and `samples` return True when there is a new `message` to push.
+
+    A command that comes late makes the pipeline work a trial out again with a new object, so only `end` may
+    change anything that outlives the trial.
+    """
+
+    def layout(self, layout: Layout) -> None:
+        """The fixations that follow fall on this layout."""
+
+    def fixation(self, fixation: FixationEnd) -> bool:
+        """Take a finished fixation that started in the trial."""
+        return False
+
+    def samples(self, t_s: Floats, x_px: Floats, y_px: Floats, pupil: Floats) -> bool:
+        """Take the next 50 ms of samples, with the eyes merged and NaN where gaze is lost."""
+        return False
+
+    def message(self) -> dict[str, Any] | Event | None:
+        """The fields of a message on how the trial stands."""
+        return None
+
+    def end(self, ending: Ending) -> dict[str, Any] | None:
+        """This analysis' part of the trial's result."""
+        return None
+
+
+class Analysis:
+    """Serves one session, and starts a `TrialAnalysis` for each of its trials."""
+
+    wants_samples: ClassVar[bool] = False
+    """Whether its trials are given samples as well as fixations."""
+    live_only: ClassVar[bool] = False
+    """Whether `analyze` can leave its messages out, as the result says it all."""
+    final_message: ClassVar[bool] = False
+    """Whether one more message is pushed after `end`."""
+    result_fields: ClassVar[tuple[str, ...]] = ()
+    """The result's own fields that its part fills. Without any, the part goes under `analyses`."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+
+    def start(self, start: TrialStart, screen: Screen) -> TrialAnalysis:
+        raise NotImplementedError
+
+    def check(self, start: TrialStart, areas: list[str]) -> None:
+        """Raise an `InputError` to refuse a trial or a layout that has these areas."""
+
+    def resume(self, resume: Resume) -> None:
+        """Take a participant's trials from earlier sessions."""
+
+    def review(self, review: Review) -> None:
+        """Take the operator's verdict on a trial."""

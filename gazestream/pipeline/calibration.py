@@ -1,0 +1,110 @@
+"""The validation's accuracy, and the drift correction."""
+
+import math
+from collections import deque
+from statistics import fmean
+
+import numpy as np
+
+from gazestream.core.events import Drift, Validation
+from gazestream.core.inputs import Calibration, DriftCheck, Target
+from gazestream.core.samples import TYPICAL_PX_PER_DEG, Screen
+from gazestream.pipeline.history import NEVER, History
+
+MAX_CORRECTION_DEG = 3.0
+"""A larger offset is no drift: the participant looked elsewhere, or the tracker needs calibrating."""
+_STEADY_DEG = 1.5
+_NONE = 0.0, 0.0
+
+
+class Calibrating:
+    """Keeps what validations and drift checks found, until the next one or the next participant."""
+
+    def __init__(self, history: History) -> None:
+        self._history = history
+        self._errors_px: dict[Target, float] = {}  # By target, so that a retried request counts once.
+        self._earlier_px: list[float] = []  # The last whole validation.
+        self._corrections: deque[tuple[int, tuple[float, float]]] = deque([(NEVER, _NONE)], maxlen=64)
+        self._participant: str | None = None
+        self._fresh: set[str] = set()  # What was measured since the last trial started.
+
+    @property
+    def errors_px(self) -> list[float]:
+        """A single point is a check and no validation, so it counts only where there is nothing else."""
+        errors_px = list(self._errors_px.values())
+        return errors_px if len(errors_px) > 1 else self._earlier_px or errors_px
+
+    @property
+    def accuracy_px(self) -> float | None:
+        return fmean(self.errors_px) if self.errors_px else None
+
+    @property
+    def correction_px(self) -> tuple[float, float]:
+        return self._corrections[-1][1]
+
+    def standing(self, participant: str | None) -> Calibration:
+        """What holds for a participant. Of the last one's, that is only what was measured since."""
+        if participant is None or self._participant in (None, participant):
+            return Calibration(self.errors_px, self.correction_px)
+        errors_px = list(self._errors_px.values()) if "validation" in self._fresh else []
+        return Calibration(errors_px, self.correction_px if "correction" in self._fresh else _NONE)
+
+    def restore(self, calibration: Calibration) -> None:
+        self._errors_px, self._earlier_px, self._participant = {}, list(calibration.errors_px), None
+        self._correct(calibration.correction_px)
+
+    def start_trial(self, participant: str | None) -> None:
+        if participant is not None:
+            if self._participant not in (None, participant):
+                self.restore(self.standing(participant))
+            self._participant = participant
+            self._fresh.clear()
+
+    def new_clock(self) -> None:
+        self._corrections = deque([(NEVER, self.correction_px)], maxlen=64)
+
+    def validate(self, target: Target, screen: Screen) -> Validation:
+        """A validation follows a calibration, so its first point ends the drift correction."""
+        if target.first and target not in self._errors_px:
+            self._earlier_px, self._errors_px = self.errors_px, {}
+            self._fresh.add("validation")
+            self._correct(_NONE)
+        error_px = None
+        if gaze := self._gaze(target):
+            error_px = self._errors_px[target] = math.hypot(gaze[0] - target.x_px, gaze[1] - target.y_px)
+        mean_px = fmean(self._errors_px.values()) if self._errors_px else None
+        points = len(self._errors_px)
+        return Validation(error_px, screen.degrees(error_px), points, mean_px, screen.degrees(mean_px))
+
+    def check_drift(self, check: DriftCheck, screen: Screen) -> Drift:
+        if (gaze := self._gaze(check)) is None:
+            return Drift(None, None, None, False, self.correction_px)
+        x_px, y_px, spread_px = gaze
+        offset_px = x_px - check.x_px, y_px - check.y_px
+        wanted_px = self.correction_px[0] - offset_px[0], self.correction_px[1] - offset_px[1]
+        px_per_deg = screen.px_per_deg or TYPICAL_PX_PER_DEG
+        small = math.hypot(*wanted_px) <= MAX_CORRECTION_DEG * px_per_deg
+        applied = check.apply and small and spread_px <= _STEADY_DEG * px_per_deg
+        if applied:
+            self._correct(wanted_px)
+            self._fresh.add("correction")
+        error_px = math.hypot(*offset_px)
+        return Drift(offset_px, error_px, screen.degrees(error_px), applied, self.correction_px)
+
+    def _correct(self, correction_px: tuple[float, float]) -> None:
+        if correction_px != self.correction_px:
+            self._corrections.append((self._history.newest_us + 1, correction_px))
+            self._history.set_correction(*correction_px)
+
+    def _gaze(self, point: Target | DriftCheck) -> tuple[float, float, float] | None:
+        """The median gaze at a point and its spread, as if the present correction had held throughout."""
+        t_us, x_px, y_px, _ = self._history.between(point.start_us, point.t_us)
+        seen = ~np.isnan(x_px)
+        if not seen.any():
+            return None
+        times_us, corrections_px = map(np.array, zip(*self._corrections, strict=True))
+        then_px = corrections_px[np.maximum(np.searchsorted(times_us, t_us[seen], "right") - 1, 0)]
+        gaze_px = np.column_stack((x_px[seen], y_px[seen])) + (self.correction_px - then_px)
+        middle_px = np.median(gaze_px, axis=0)
+        spread_px = np.median(np.hypot(*(gaze_px - middle_px).T))
+        return float(middle_px[0]), float(middle_px[1]), float(spread_px)

@@ -1,0 +1,216 @@
+"""Judges watches on every sample, so that neither noise nor a blink fires or resets one.
+
+Gaze changes sides only when it is further over the edge than its noise explains. A crossing in the course of
+a saccade counts at once; any other must last. A closing or opening lid drags gaze along, so gaze is not
+trusted while the pupil shrinks fast, and must come to rest after a loss, or after a vertical movement that
+the pupil cannot vouch for.
+"""
+
+import math
+
+import numpy as np
+
+from gazestream.core.jit import kernel
+from gazestream.core.samples import Floats, Ints
+from gazestream.detection.detector import Memory, State, part
+from gazestream.pipeline.areas import depth_in
+
+CONDITIONS = ENTER, LEAVE, DWELL, SACCADE = range(4)
+
+ENTERING_US = 4_000
+LEAVING_US = 12_000
+STRAYING_US = 40_000  # away from a dwell
+DROPOUT_US = 25_000  # A longer loss may be a blink. Dwell waits while it lasts,
+LONGEST_BLINK_US = 1_000_000  # and begins again after one longer than this.
+REOPENING_US = 150_000
+LID_US = 60_000  # How long a movement that may be the lid's must last, if gaze is then at rest,
+LONGEST_LID_US = 150_000  # and if it is not.
+REST_US = 20_000
+REST_DEG = 0.3
+SACCADE_DEG_S = 30.0
+SHRUNK = 0.08  # of the pupil's running size. That much of a lid shifts gaze by about
+LID_DEG = 1.5
+PUPIL_MEMORY_US = 100_000
+NOISE_MEMORY_US = 100_000
+LEAST_NOISE_DEG = 0.005
+
+WATCH = np.dtype(
+    [
+        ("on", np.int64),
+        ("first_shape", np.int64),
+        ("stop_shape", np.int64),
+        ("anywhere", np.bool_),
+        ("armed_us", np.int64),  # earlier samples only show how the eye stands
+        ("duration_us", np.int64),
+        ("px_per_deg", np.float64),
+        ("fired", np.bool_),
+        # The eye
+        ("samples", np.int64),
+        ("seen_us", np.int64),  # the latest sample that was trusted
+        ("found_us", np.int64),  # the end of the latest loss
+        ("gaze", np.complex128),
+        ("step", np.complex128),
+        ("period_us", np.float64),
+        ("noise_px", np.float64),
+        ("pupil", np.float64),
+        ("pupil_noise", np.float64),
+        ("last_pupil", np.float64),
+        ("anchor", np.complex128),  # where gaze has stayed since `anchor_us`
+        ("anchor_us", np.int64),
+        ("origin", np.complex128),  # where it last rested before that
+        # The watch
+        ("known", np.bool_),  # whether `inside` has been decided
+        ("inside", np.bool_),
+        ("been_inside", np.bool_),
+        ("run", np.int64),  # successive samples on the side `run_inside`
+        ("run_inside", np.bool_),
+        ("run_us", np.int64),
+        ("run_depth_px", np.float64),
+        ("dwelt_us", np.int64),
+        ("saccade", np.bool_),  # one began at `saccade_us`, and may yet be a blink
+        ("saccade_us", np.int64),
+    ],
+    align=True,
+)
+
+
+@kernel
+def judge(
+    t_us: Ints,
+    x_px: Floats,
+    y_px: Floats,
+    pupil: Floats,
+    onsets_us: Ints,
+    shapes: Floats,
+    vertices: Floats,
+    memory: Memory,
+    fired: Ints,
+) -> int:
+    """Advance the watches in `memory`. Each that fires gets a row of `fired`: its number and the sample's."""
+    watches, count = memory.view(WATCH), 0
+    for number in range(len(watches)):
+        w: State = watches[number]
+        onset = 0
+        for i in range(len(t_us)):
+            if w.fired:
+                break
+            now_us, gaze = t_us[i], complex(x_px[i], y_px[i])
+            while onset < len(onsets_us) and onsets_us[onset] < now_us:
+                onset += 1
+            if math.isnan(x_px[i]) or _lid_is_closing(w, now_us, pupil[i]):
+                continue
+            passed_us, in_saccade = _follow(w, now_us, gaze)
+            if w.stop_shape > w.first_shape:
+                depth_px = depth_in(shapes, vertices, w.first_shape, w.stop_shape, x_px[i], y_px[i])
+                _take_side(w, now_us, passed_us, depth_px, in_saccade)
+            elif not w.anywhere:  # Its AOI is not on the screen.
+                w.known = w.inside = w.been_inside = False
+                w.run = w.dwelt_us = 0
+                continue
+            begins = onset < len(onsets_us) and onsets_us[onset] == now_us
+            if now_us >= w.armed_us and _is_met(w, now_us, begins):
+                w.fired = True
+                fired[count, 0], fired[count, 1] = number, i
+                count += 1
+    return count
+
+
+@part
+def _lid_is_closing(w: State, now_us: int, pupil: float) -> bool:
+    if math.isnan(pupil):
+        w.pupil = w.pupil_noise = 0.0
+        return False
+    if w.pupil == 0 or now_us - w.seen_us > LONGEST_BLINK_US:
+        w.pupil = w.last_pupil = pupil
+    shrunk = pupil < w.pupil * (1 - SHRUNK) - 4 * w.pupil_noise
+    weight = w.period_us / (PUPIL_MEMORY_US + 4 * w.period_us)
+    if not shrunk:
+        w.pupil_noise += weight * (min(abs(pupil - w.last_pupil), SHRUNK * w.pupil / 2) - w.pupil_noise)
+        w.last_pupil = pupil
+    w.pupil += weight * (pupil - w.pupil)
+    return bool(shrunk)
+
+
+@part
+def _follow(w: State, now_us: int, gaze: complex) -> tuple[int, bool]:
+    """Returns the time with gaze since the last sample, and whether two steps in a row were a saccade's."""
+    passed_us, step, in_saccade = now_us - w.seen_us, gaze - w.gaze, False
+    w.samples += 1
+    if w.samples == 1:
+        passed_us, step, w.found_us = 0, 0j, now_us - REOPENING_US
+        w.anchor, w.origin, w.anchor_us = gaze, gaze, now_us
+    elif w.samples > 2 and passed_us > w.period_us + DROPOUT_US:
+        if passed_us > LONGEST_BLINK_US:
+            w.dwelt_us = 0
+        w.found_us, w.run, w.saccade = now_us, 0, False
+        passed_us, step, w.anchor_us = 0, 0j, now_us
+    else:
+        w.period_us += (min(passed_us, 4 * DROPOUT_US) - w.period_us) / min(w.samples - 1, 50)
+        least_px = SACCADE_DEG_S * w.px_per_deg * w.period_us / 1e6 + 5 * w.noise_px
+        onward = step.real * w.step.real + step.imag * w.step.imag > _length(step) * _length(w.step) / 2
+        in_saccade = onward and min(_length(step), _length(w.step)) > least_px
+        # A step's mean length is 1.77 standard deviations of one coordinate.
+        noise_px = min(_length(step) / 1.77, 3 * w.noise_px + w.px_per_deg / w.samples**2)
+        weight = max(1 / (w.samples - 1), w.period_us / (NOISE_MEMORY_US + 20 * w.period_us))
+        w.noise_px += weight * (noise_px + LEAST_NOISE_DEG * w.px_per_deg - w.noise_px)
+    if _length(gaze - w.anchor) > REST_DEG * w.px_per_deg + 4 * w.noise_px:
+        if w.seen_us - w.anchor_us >= REST_US:
+            w.origin = w.anchor
+        w.anchor, w.anchor_us = gaze, now_us
+    w.seen_us, w.gaze, w.step = now_us, gaze, step
+    return passed_us, in_saccade
+
+
+@part
+def _take_side(w: State, now_us: int, passed_us: int, depth_px: float, in_saccade: bool) -> None:
+    inside = depth_px > 0
+    if w.run == 0 or inside != w.run_inside:
+        w.run, w.run_inside, w.run_us, w.run_depth_px = 0, inside, now_us, 0.0
+    w.run += 1
+    w.run_depth_px += abs(depth_px)
+    if w.inside:
+        w.dwelt_us += max(min(passed_us, now_us - w.armed_us), 0)
+    if w.known and inside == w.inside:
+        return
+    lasted_us = now_us - w.run_us
+    clear = w.run_depth_px > w.noise_px * (0.5 * w.run + 3 * math.sqrt(w.run))
+    needed_us = ENTERING_US if inside else STRAYING_US if w.on == DWELL else LEAVING_US
+    crossed = lasted_us >= needed_us or (in_saccade and (inside or w.on != DWELL))
+    if clear and crossed and not _may_be_the_lid(w, now_us, w.run_us, inside or w.on == ENTER):
+        w.known, w.inside = True, inside
+        w.been_inside = w.been_inside or inside
+        w.dwelt_us = max(min(lasted_us, now_us - w.armed_us), 0) if inside else 0
+
+
+@part
+def _may_be_the_lid(w: State, now_us: int, since_us: int, urgent: bool) -> bool:
+    """Where delay matters, a pupil that keeps its size vouches for a vertical movement."""
+    rests = now_us - w.anchor_us >= REST_US
+    if now_us - since_us >= (LID_US if rests else LONGEST_LID_US):
+        return False
+    if now_us - w.found_us < REOPENING_US:
+        return True
+    moved = w.gaze - (w.anchor if now_us - w.anchor_us >= LONGEST_LID_US else w.origin)
+    vertical = abs(moved.imag) > abs(moved.real)
+    vouched = urgent and w.pupil_noise > 0 and abs(moved.imag) > LID_DEG * w.px_per_deg
+    return bool(vertical and not vouched)
+
+
+@part
+def _is_met(w: State, now_us: int, saccade_begins: bool) -> bool:
+    if w.on == ENTER:
+        return bool(w.inside and w.run_inside)
+    if w.on == LEAVE:
+        return bool(w.been_inside and not w.inside)
+    if w.on == DWELL:
+        return bool(w.inside and w.run_inside and w.dwelt_us >= w.duration_us)
+    if saccade_begins and (w.anywhere or w.inside):
+        w.saccade, w.saccade_us = True, now_us
+        if now_us - w.anchor_us >= REST_US:
+            w.origin = w.anchor
+    return bool(w.saccade and not _may_be_the_lid(w, now_us, w.saccade_us, True))
+
+
+@part
+def _length(offset: complex) -> float:
+    return math.sqrt(offset.real**2 + offset.imag**2)
