@@ -1,1 +1,36 @@
-"""Live fixations, scanpath successor representations and sentence relevance from eye trackers."""
+"""Fixations, reading measures, scanpaths and relevance from eye trackers, live and from files.
+
+Each name is imported when it is first used, so that `gazestream.client` needs only websockets.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from gazestream.core.errors import GazestreamError, InputError
+    from gazestream.offline.results import Results
+    from gazestream.offline.study import analyze
+
+    __version__: str
+
+__all__ = ["GazestreamError", "InputError", "Results", "__version__", "analyze"]
+
+_MODULES = {
+    "GazestreamError": "core.errors",
+    "InputError": "core.errors",
+    "Results": "offline.results",
+    "analyze": "offline.study",
+}
+
+if not TYPE_CHECKING:  # So that a type checker still finds a misspelt name.
+
+    def __getattr__(name: str) -> object:
+        if name == "__version__":
+            return import_module("importlib.metadata").version("gazestream")
+        if name not in _MODULES:
+            raise AttributeError(f"module 'gazestream' has no attribute {name!r}")
+        return getattr(import_module(f"gazestream.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

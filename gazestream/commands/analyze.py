@@ -1,14 +1,16 @@
 """`gazestream analyze`."""
 
-from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typing_extensions import Unpack
 
 from gazestream.commands.options import shared_options
-from gazestream.core.options import AnalysisOptions
+from gazestream.core.options import AnalyzeOptions
+
+if TYPE_CHECKING:
+    from gazestream.offline.study import Outcome
 
 app = typer.Typer()
 
@@ -16,30 +18,44 @@ app = typer.Typer()
 @app.command("analyze")
 @shared_options
 def analyze(
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="Recordings or tables.")],
-    out: Annotated[Path, typer.Option(metavar="DIR", help="Gets a folder of results for each file.")],
-    report: Annotated[bool, typer.Option("--report", help="Also draw each trial, in report.html.")] = False,
-    **options: Unpack[AnalysisOptions],
+    inputs: Annotated[
+        list[Path], typer.Argument(metavar="FILE...", help="Recordings or tables, or folders of them.")
+    ],
+    out: Annotated[
+        Path,
+        typer.Option(metavar="DIR", help="Gets a folder of tables for each file, and the joined tables."),
+    ],
+    **options: Unpack[AnalyzeOptions],
 ) -> None:
-    """Run the pipeline on recordings, at full speed."""
-    from gazestream.offline.batch import map_files
-    from gazestream.offline.inputs import reading_from
-    from gazestream.offline.outputs import analyse_into, folders_for
-    from gazestream.pipeline.configuration import choices_from
+    """Turn recordings into tables of trials, fixations, AOIs and reading measures."""
+    from gazestream.offline.study import Study
 
-    reading, choices = reading_from(options), choices_from(**options)
-    folders = folders_for(files, out)
-    work = partial(analyse_into, folders=folders, reading=reading, choices=choices, report=report)
-    failed = False
-    for (path, folder), summary in zip(folders.items(), map_files(work, list(folders)), strict=True):
-        if isinstance(summary, str):
-            typer.echo(f"Error: {summary}", err=True)
-            failed = True
-            continue
+    study = Study(inputs if len(inputs) > 1 else inputs[0], out, options)
+    outcomes = []
+    for outcome in study.run():
+        _print_outcome(outcome)
+        outcomes.append(outcome)
+    if analysed := [outcome for outcome in outcomes if outcome.tables]:
+        results = study.finish(analysed)
+        if study.joined:
+            typer.echo(
+                f"Joined {len(analysed)} of {len(outcomes)} files: {len(results.trials):,} trials -> {out}"
+            )
+    for note in study.notes:
+        typer.echo(f"Note: {note}", err=True)
+    for error in study.errors:
+        typer.echo(f"Error: {error}", err=True)
+    if study.errors or any(outcome.errors for outcome in outcomes):
+        raise typer.Exit(1)
+
+
+def _print_outcome(outcome: "Outcome") -> None:
+    if summary := outcome.summary:
         counts = ", ".join(f"{summary[name]:,} {name}" for name in ("samples", "fixations", "trials"))
-        typer.echo(f"{path}: {counts} -> {folder}")
+        typer.echo(f"{outcome.file.path}: {counts} -> {outcome.folder}")
         for note in summary["notes"]:
             typer.echo(f"  Note: {note}", err=True)
         if left_out := ", ".join(f"{entry['trial']} ({entry['cause']})" for entry in summary["excluded"]):
-            typer.echo(f"  Left out of means and training: {left_out}", err=True)
-    raise typer.Exit(failed)
+            typer.echo(f"  Excluded: {left_out}", err=True)
+    for error in outcome.errors:
+        typer.echo(f"Error: {error}", err=True)

@@ -60,11 +60,23 @@ class StreamOptions(ScreenOptions, total=False):
 class FileOptions(StreamOptions, total=False):
     """How to read a file."""
 
-    layout: Annotated[PathName | None, Help("A JSON file with one layout, or one for each trial.", "FILE")]
+    layout: Annotated[
+        PathName | None,
+        Help("Areas and text: a layout file (JSON), or Data Viewer's interest-area report.", "FILE"),
+    ]
+    ias_folder: Annotated[PathName | None, Help("Where the .ias files are that a recording names.", "DIR")]
     participant: Annotated[str | None, Help("The participant of trials that name none.")]
     columns: Annotated[
         Pairs | None, Help("The file's own column names, as t_ms=Time,x_px=GazeX,y_px=GazeY.", "MAP")
     ]
+    trial_start: Annotated[
+        str | None,
+        Help("Your own message that starts a trial: its first words, with * for any word.", "TEXT"),
+    ]
+    trial_onset: Annotated[
+        str | None, Help("Your own message for the moment that the stimulus appears.", "TEXT")
+    ]
+    trial_end: Annotated[str | None, Help("Your own message that ends a trial.", "TEXT")]
 
 
 class FixationOptions(TypedDict, total=False):
@@ -115,6 +127,25 @@ class TrialOptions(TypedDict, total=False):
 
 class AnalysisOptions(FileOptions, SettingsOptions, TrialOptions, total=False):
     """All that decides what comes of a file."""
+
+
+class OutputOptions(TypedDict, total=False):
+    """What is written besides the usual tables."""
+
+    samples: Annotated[bool | None, Help("Also write every sample, in samples.csv.")]
+    report: Annotated[bool | None, Help("Also draw each trial in report.html, and the study in study.html.")]
+    pictures: Annotated[
+        PathName | None,
+        Help(
+            "Pictures for the report to draw behind the scanpaths. A trial gets the one that a variable, "
+            "its item or its name names.",
+            "DIR",
+        ),
+    ]
+
+
+class AnalyzeOptions(OutputOptions, AnalysisOptions, total=False):
+    """The options of `analyze`."""
 
 
 class Option(NamedTuple):

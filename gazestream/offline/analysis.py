@@ -1,51 +1,85 @@
-"""Runs the pipeline over a whole recording."""
+"""Runs the pipeline over a whole recording, and sorts what comes of it into trials."""
 
 import math
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from msgspec.structs import replace
 
-from gazestream.core.events import FixationEnd, TrialResult
-from gazestream.core.inputs import Break, End, Entry, Source
+from gazestream.core.events import (
+    AnalysisMessage,
+    Blink,
+    Event,
+    FixationEnd,
+    MarkerEvent,
+    Saccade,
+    TrialResult,
+    TrialReviewed,
+)
+from gazestream.core.inputs import Break, End, Entry, Review, Source, TrialStart
 from gazestream.core.layout import Layout
 from gazestream.core.samples import Samples, Screen, to_us
 from gazestream.core.settings import Settings
+from gazestream.offline.gaze import KeptGaze
 from gazestream.offline.selection import Selection
-from gazestream.pipeline.history import BLOCK, FOREVER, History
+from gazestream.offline.timeline import Timeline, claim_by_time
+from gazestream.pipeline.history import BLOCK, FOREVER
 from gazestream.pipeline.pipeline import Pipeline
-from gazestream.pipeline.trial import Trial
+from gazestream.pipeline.trial import TrialState
 from gazestream.recordings.recording import Recording
 
+BAD = "bad"
+"""The cause of exclusion of a trial that the operator marked as bad."""
+_PLACE_FIELDS = "trial", "aoi", "sentence", "word", "line", "line_confidence"
 _STEPS_FOR_RATE = 50
 _PUPIL_LAG_US = 500_000, 1_500_000
 
 
 @dataclass
 class AnalysedTrial:
-    """`layouts` pairs each layout with the time from which it holds.
+    """A trial's result, and what it was made from.
 
-    `pupil_lag` has, for each fixation, the largest pupil 0.5 to 1.5 s after its start.
+    `layouts` pairs each layout with the time from which it holds. `fixations` began in the trial, and
+    `pupil_lag` has the largest pupil 0.5 to 1.5 s after the start of each. `stays` are the stretches of
+    fixations on one place within the trial, the one under way at its start included.
+    `note` is the operator's.
     """
 
     result: TrialResult
     layouts: list[tuple[float, Layout]]
     fixations: list[FixationEnd]
     pupil_lag: list[float | None]
+    stays: list[FixationEnd] = field(default_factory=list)
+    note: str | None = None
 
 
 @dataclass
 class Analysis:
-    """`fixations` has those outside trials too. Where a command came late, it agrees with the results."""
+    """All that came of one recording. Where a command came late, the events agree with the results.
 
-    trials: list[AnalysedTrial]
-    fixations: list[FixationEnd]
-    screen: Screen
+    `selected_by` has the names of `--include` and `--exclude` that fitted a trial.
+    """
+
     settings: Settings
-    summary: dict[str, Any]
-    selected_by: set[str]
+    screen: Screen = field(default_factory=Screen)
+    trials: list[AnalysedTrial] = field(default_factory=list)
+    fixation_timeline: Timeline[FixationEnd] = field(default_factory=Timeline)
+    saccades: Timeline[Saccade] = field(default_factory=Timeline)
+    blinks: Timeline[Blink] = field(default_factory=Timeline)
+    markers: Timeline[MarkerEvent] = field(default_factory=Timeline)
+    messages: Timeline[AnalysisMessage] = field(default_factory=Timeline)
+    gaze: KeptGaze | None = None
+    summary: dict[str, Any] = field(default_factory=dict)
+    selected_by: set[str] = field(default_factory=set)
+    simulated: bool = False
+    copy: bool = False
+
+    @property
+    def fixations(self) -> list[FixationEnd]:
+        """All fixations, those between trials too."""
+        return self.fixation_timeline.events
 
 
 def analyse(
@@ -53,52 +87,32 @@ def analyse(
     settings: Settings | None = None,
     selection: Selection | None = None,
     file: str | None = None,
+    keep_gaze: bool = False,
 ) -> Analysis:
-    """Without `settings`, those that the recording stored serve."""
-    settings = settings or recording.settings or Settings()
-    selection = selection or Selection({})
-    selected_by: set[str] = set()
-    pipeline = Pipeline(settings, live=False)
-    closed: deque[Trial] = deque()
-    pipeline.on_trial = closed.append
-    fixations: list[FixationEnd] = []
-    trials: list[AnalysedTrial] = []
-    pupil_lag: list[float | None] = []
-
+    """Without `settings`, those that the recording stored serve. `file` is its name for `selection`."""
+    analysis = Analysis(settings or recording.settings or Settings())
+    analysis.simulated, analysis.copy = recording.simulated, recording.copy
+    run = _Run(analysis, selection or Selection({}), file, keep_gaze)
     for entry in _entries(recording):
-        if isinstance(entry, Break) and entry.new_clock:
-            _measure_pupils(pipeline.history, fixations, pupil_lag, FOREVER)
-        for event in pipeline.feed(entry):
-            if isinstance(event, FixationEnd):
-                fixations.append(event)
-            elif isinstance(event, TrialResult):
-                trial = closed.popleft()
-                names = selection.names_of(event.trial, event.participant, event.trial_id, file)
-                selected_by |= names
-                event = replace(event, excluded=selection.verdict(names, event.excluded))
-                if trial.revised:
-                    _revise(fixations, trial.fixations, event.start_s)
-                trials.append(AnalysedTrial(event, trial.layouts, trial.fixations, []))
-        if isinstance(entry, Samples):
-            _measure_pupils(pipeline.history, fixations, pupil_lag, pipeline.history.newest_us)
-    _measure_pupils(pipeline.history, fixations, pupil_lag, FOREVER)
+        run.feed(entry)
+    run.finish()
 
-    lag_of = dict(zip(map(id, fixations), pupil_lag, strict=True))
-    for analysed in trials:
-        analysed.pupil_lag = [lag_of.get(id(fixation)) for fixation in analysed.fixations]
-    totals = pipeline.history.totals()
-    summary = {
+    totals = run.pipeline.history.totals()
+    results = [trial.result for trial in analysis.trials]
+    faults = [f"the analysis {name!r} failed: {cause}" for name, cause in run.pipeline.faults.items()]
+    analysis.summary = {
         "samples": int(totals.samples),
         "lost_samples": int(totals.lost),
         "rate_hz": (totals.steps < _STEPS_FOR_RATE and recording.stated_rate_hz) or totals.rate_hz,
-        "fixations": len(fixations),
-        "trials": len(trials),
+        "fixations": len(analysis.fixations),
+        "trials": len(results),
         "excluded": [
-            {"trial": t.result.trial, "cause": t.result.excluded} for t in trials if t.result.excluded
+            {"trial": result.trial, "cause": result.excluded} for result in results if result.excluded
         ],
-        "notes": recording.notes,
+        "simulated": analysis.simulated,
+        "notes": [*recording.notes, *faults],
     }
-    return Analysis(trials, fixations, pipeline.screen, settings, summary, selected_by)
+    return analysis
 
 
 def _entries(recording: Recording) -> Iterator[Entry]:
@@ -114,26 +128,113 @@ def _entries(recording: Recording) -> Iterator[Entry]:
     yield End()
 
 
-def _measure_pupils(
-    history: History, fixations: list[FixationEnd], pupil_lag: list[float | None], known_us: int
-) -> None:
-    """Extend `pupil_lag` over the fixations whose window has passed by `known_us`."""
-    for fixation in fixations[len(pupil_lag) :]:
-        start_us = to_us(fixation.start_s)
-        if start_us + _PUPIL_LAG_US[1] > known_us:
+class _Run:
+    """Feeds a pipeline, and files its events in an `Analysis`."""
+
+    def __init__(self, analysis: Analysis, selection: Selection, file: str | None, keep_gaze: bool) -> None:
+        self.pipeline = Pipeline(analysis.settings, live=False, overrule=self._verdict)
+        self.pipeline.on_trial = self._keep_trial
+        if keep_gaze:
+            analysis.gaze = KeptGaze(self.pipeline)
+        self._analysis, self._selection, self._file = analysis, selection, file
+        self._timelines: dict[type, Timeline[Any]] = {
+            FixationEnd: analysis.fixation_timeline,
+            Saccade: analysis.saccades,
+            Blink: analysis.blinks,
+            MarkerEvent: analysis.markers,
+            AnalysisMessage: analysis.messages,
+        }
+        self._closed: deque[TrialState] = deque()
+        self._pupil_lag: list[float | None] = []
+        self._fixation_places: list[list[int]] = []
+        self._by_identity: dict[tuple[str | None, ...], AnalysedTrial] = {}
+        self._early_notes: dict[tuple[str | None, ...], str | None] = {}
+
+    def feed(self, entry: Entry) -> None:
+        if isinstance(entry, Break) and entry.new_clock:
+            self._measure_pupils(FOREVER)
+        elif isinstance(entry, Review) and self._verdict(entry, BAD) is None:
+            entry = replace(entry, bad=False)
+        for event in self.pipeline.feed(entry):
+            if isinstance(event, TrialResult):
+                self._add_trial(event)
+            elif isinstance(event, TrialReviewed):
+                self._review(event)
+            elif isinstance(event, FixationEnd) and event.resting:
+                continue  # It tells clients again of a fixation that has its own event.
+            elif (timeline := self._timelines.get(type(event))) is not None:
+                timeline.add(event, self._known_trial(event))
+        if isinstance(entry, Samples):
+            self._measure_pupils(self.pipeline.history.newest_us)
+
+    def finish(self) -> None:
+        self._measure_pupils(FOREVER)
+        for trial, places in zip(self._analysis.trials, self._fixation_places, strict=True):
+            trial.pupil_lag = [self._pupil_lag[place] for place in places]
+        fixations = self._analysis.fixation_timeline
+        for place, (fixation, trial_place) in enumerate(zip(fixations.events, fixations.trials, strict=True)):
+            if trial_place is None and fixation.trial is not None:  # The trial's end came late.
+                fixations.events[place] = replace(fixation, **dict.fromkeys(_PLACE_FIELDS))
+
+    def _keep_trial(self, state: TrialState) -> None:
+        self._closed.append(state)
+        if self._analysis.gaze:
+            self._analysis.gaze.end_trial()
+
+    def _verdict(self, trial: TrialStart | Review | TrialResult, cause: str | None) -> str | None:
+        names = self._selection.names_of(trial.trial, trial.participant, trial.trial_id, self._file)
+        self._analysis.selected_by |= names
+        return self._selection.verdict(names, cause)
+
+    def _known_trial(self, event: Event) -> int | None:
+        """The trial of an event that no result will claim."""
+        trials = self._analysis.trials
+        if isinstance(event, AnalysisMessage):
+            return len(trials)
+        if isinstance(event, MarkerEvent) and event.trial is None and trials:
+            # The service may get a marker after the result of the trial in which it happened.
+            last = trials[-1].result
+            if last.trial_id and last.start_s <= event.t_s < last.end_s:
+                return len(trials) - 1
+        return None
+
+    def _add_trial(self, result: TrialResult) -> None:
+        analysis, state = self._analysis, self._closed.popleft()
+        number, identity = len(analysis.trials), _identity(result)
+        trial = AnalysedTrial(result, state.layouts, state.fixations, [], state.stays)
+        trial.note = self._early_notes.pop(identity, None)
+        analysis.trials.append(trial)
+        self._by_identity[identity] = trial
+
+        places = analysis.fixation_timeline.claim(number, state.fixations, lambda fixation: fixation.start_s)
+        for place, fixation in zip(places, state.fixations, strict=True):
+            analysis.fixations[place] = fixation
+        self._fixation_places.append(places)
+        analysis.markers.claim(number, result.markers, lambda marker: (marker.t_s, marker.name, marker.value))
+        claim_by_time(analysis.saccades, number, result)
+        claim_by_time(analysis.blinks, number, result)
+
+    def _review(self, review: TrialReviewed) -> None:
+        identity, open_trial = _identity(review), self.pipeline.open_trial
+        trial = self._by_identity.get(identity)
+        if trial is None or (open_trial and _identity(open_trial) == identity):
+            self._early_notes[identity] = review.note
             return
-        pupil = history.measure(start_us + _PUPIL_LAG_US[0], start_us + _PUPIL_LAG_US[1])[2]
-        pupil_lag.append(None if math.isnan(pupil) else pupil)
+        cause = trial.result.excluded
+        if cause in (None, BAD):
+            trial.result = replace(trial.result, excluded=BAD if review.bad else None)
+        trial.note = review.note
+
+    def _measure_pupils(self, known_us: int) -> None:
+        """Extend the lagged pupil sizes over the fixations whose window has passed by `known_us`."""
+        fixations = self._analysis.fixations
+        for place in range(len(self._pupil_lag), len(fixations)):
+            start_us, end_us = (to_us(fixations[place].start_s) + lag_us for lag_us in _PUPIL_LAG_US)
+            if end_us > known_us:
+                return
+            pupil = self.pipeline.history.measure(start_us, end_us)[2]
+            self._pupil_lag.append(None if math.isnan(pupil) else pupil)
 
 
-def _revise(pushed: list[FixationEnd], final: list[FixationEnd], start_s: float) -> None:
-    """Replace the latest pushed fixations by the trial's own account of them."""
-    by_start = {fixation.start_s: fixation for fixation in final}
-    later_s = math.inf
-    for i in reversed(range(len(pushed))):
-        if not start_s <= pushed[i].start_s < later_s:
-            return
-        later_s = pushed[i].start_s
-        pushed[i] = by_start.get(later_s) or replace(
-            pushed[i], trial=None, aoi=None, sentence=None, word=None, line=None, line_confidence=None
-        )
+def _identity(trial: TrialStart | TrialResult | TrialReviewed) -> tuple[str | None, ...]:
+    return (trial.trial_id,) if trial.trial_id else (trial.participant, trial.trial)

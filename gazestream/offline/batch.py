@@ -1,63 +1,86 @@
 """Analyses many files, on all cores when there is enough to do."""
 
-import multiprocessing
 import os
+import sys
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from gazestream.core.errors import GazestreamError, InputError
 from gazestream.core.options import AnalysisOptions
 from gazestream.offline.analysis import Analysis, analyse
+from gazestream.offline.folders import InputFile, describe
 from gazestream.offline.inputs import Inputs, find_files, reading_from
 from gazestream.offline.selection import Selection
 from gazestream.pipeline.configuration import choices_from, resolve
-from gazestream.recordings.files import ReadOptions, read_recording, stem
+from gazestream.recordings.files import read_recording
 
 T = TypeVar("T")
 
 _BYTES_PER_WORKER = 50 * 2**20  # About the work that pays for starting a process.
+_COMPRESSION = 8
 
 
-def analyse_file(
-    path: Path, reading: ReadOptions, choices: dict[str, Any], selection: Selection | None = None
-) -> Analysis:
-    recording = read_recording(path, reading)
-    try:
-        return analyse(recording, resolve(recording.settings, choices), selection, stem(path))
-    except GazestreamError as error:
-        raise InputError(f"{path}: {error}") from None
+class Analyser:
+    """Analyses files under one set of options, which it checks at once."""
 
+    def __init__(self, options: AnalysisOptions) -> None:
+        self.selection = Selection(options)
+        self._choices = choices_from(**options)
+        resolve(None, self._choices)
+        self._reading = replace(
+            reading_from(options), tracker_events=self._choices.get("detector") == "tracker"
+        )
 
-def analyse_files(
-    paths: Sequence[Path], reading: ReadOptions = ReadOptions(), **options: Any
-) -> Iterator[tuple[Path, Analysis]]:
-    """Each file's analysis, in order. `options` are those of `configuration.choices_from`."""
-    work = partial(analyse_file, reading=reading, choices=choices_from(**options))
-    return zip(paths, map_files(work, paths), strict=True)
+    def analyse(self, file: InputFile, keep_gaze: bool = False) -> Analysis:
+        try:
+            recording = read_recording(file.path, self._reading)
+            settings = resolve(recording.settings, self._choices)
+            return analyse(recording, settings, self.selection, file.name, keep_gaze)
+        except GazestreamError as error:
+            message = str(error)
+            raise InputError(message if file.path.name in message else f"{file.path}: {message}") from None
+        except MemoryError:
+            raise InputError(
+                f"{file.path} is too large for the memory at hand; close other programs, or split the file"
+            ) from None
 
 
 def analyse_inputs(inputs: Inputs, options: AnalysisOptions) -> Iterator[tuple[Path, Analysis]]:
     """The analysis of each file that the inputs name, in order."""
-    paths, selection = find_files(inputs), Selection(options)
-    work = partial(
-        analyse_file, reading=reading_from(options), choices=choices_from(**options), selection=selection
-    )
+    files, analyser = describe(find_files(inputs)), Analyser(options)
     used: set[str] = set()
-    for path, analysis in zip(paths, map_files(work, paths), strict=True):
+    for file, analysis in zip(files, map_files(analyser.analyse, files), strict=True):
         used |= analysis.selected_by
-        yield path, analysis
-    selection.check_used(used)
+        yield file.path, analysis
+    analyser.selection.check_used(used)
 
 
-def map_files(work: Callable[[Path], T], paths: Sequence[Path]) -> Iterator[T]:
-    size = sum(path.stat().st_size * (8 if path.suffix == ".gz" else 1) for path in paths if path.is_file())
+def map_files(work: Callable[[InputFile], T], files: Sequence[InputFile]) -> Iterator[T]:
+    paths = [file.path for file in files if file.path.is_file()]
+    size = sum(path.stat().st_size * (_COMPRESSION if path.suffix == ".gz" else 1) for path in paths)
     workers = min(len(paths), os.cpu_count() or 1, size // _BYTES_PER_WORKER)
-    if workers < 2:
-        yield from map(work, paths)
+    if workers < 2 or _is_users_script():
+        yield from map(work, files)
         return
+    from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+    from multiprocessing import get_context
+
     # Spawned, since polars' threads do not survive a fork.
-    with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
-        yield from pool.map(work, paths)
+    with ProcessPoolExecutor(workers, get_context("spawn")) as pool:
+        try:
+            yield from pool.map(work, files)
+        except BrokenProcessPool:
+            raise InputError(
+                "the system stopped the analysis, probably for lack of memory; give fewer files"
+            ) from None
+
+
+def _is_users_script() -> bool:
+    """A spawned process runs the main script again, which only our own command is known to allow."""
+    script = getattr(sys.modules["__main__"], "__file__", None)
+    if script is None:
+        return False
+    path = Path(script)
+    return (path.parent if path.stem == "__main__" else path).stem != "gazestream"

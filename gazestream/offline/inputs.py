@@ -3,12 +3,14 @@
 import glob
 import re
 from collections.abc import Iterable
+from os import PathLike
 from pathlib import Path
 from typing import TypeAlias
 
 from gazestream.core.errors import InputError
 from gazestream.core.options import FileOptions, PathName, pairs_from, path_from, screen_from
 from gazestream.recordings.files import ReadOptions, stem
+from gazestream.recordings.messages.marks import Marks
 
 Inputs: TypeAlias = PathName | Iterable[PathName]
 
@@ -23,6 +25,8 @@ def reading_from(options: FileOptions) -> ReadOptions:
         columns=pairs_from(options.get("columns"), "--columns"),
         channels=pairs_from(options.get("channels"), "--channels"),
         participant=options.get("participant"),
+        marks=Marks(options.get("trial_start"), options.get("trial_onset"), options.get("trial_end")),
+        ias_folder=path_from(options.get("ias_folder")),
     )
 
 
@@ -31,7 +35,7 @@ def find_files(inputs: Inputs) -> list[Path]:
 
     Patterns are expanded here because PowerShell and Python do not expand them.
     """
-    given = [inputs] if isinstance(inputs, str | Path) else list(inputs)
+    given = [inputs] if isinstance(inputs, str | PathLike) else list(inputs)
     if not given:
         raise InputError("give at least one file or folder")
     files: dict[Path, Path] = {}

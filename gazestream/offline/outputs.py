@@ -1,8 +1,7 @@
-"""The folders that `analyze` writes."""
+"""Writes a folder of results."""
 
-import hashlib
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -10,88 +9,78 @@ from typing import Any
 import msgspec
 import polars as pl
 
-from gazestream.core.errors import GazestreamError
-from gazestream.core.events import FixationEnd, to_json
+from gazestream.core.events import to_json
 from gazestream.offline.analysis import Analysis
-from gazestream.offline.batch import analyse_file
-from gazestream.offline.word_features import word_table
-from gazestream.recordings.files import ReadOptions, stem
-from gazestream.tables import write_csv
+from gazestream.offline.folders import InputFile, digest
+from gazestream.tables.writing import csv_cell, write_csv, write_csv_parts
 
-_COLUMN_TYPES = {"trial": pl.String, "aoi": pl.String, "sentence": pl.String}
-_COLUMN_TYPES |= {"word": pl.Int64, "line": pl.Int64, "truncated": pl.Boolean}  # type: ignore[dict-item]
+SAMPLES_FILE, REPORT_FILE, STUDY_FILE = "samples.csv", "report.html", "study.html"
 
 
-def folders_for(paths: Sequence[Path], out: Path) -> dict[Path, Path]:
-    """A folder for each input. Inputs that share a name, in this run or an earlier one, are numbered."""
-    folders: dict[Path, Path] = {}
-    taken: set[str] = set()
-    tried: Counter[str] = Counter()
-    for path in paths:
-        base = stem(path).strip(". ") or "recording"
-        while path not in folders:
-            tried[base] += 1
-            name = base if tried[base] == 1 else f"{base}-{tried[base]}"
-            if name.casefold() not in taken and _source_of(out / name) in (None, _identity(path)):
-                taken.add(name.casefold())
-                folders[path] = out / name
-        del tried[base]
-    return folders
+class Output:
+    """A folder that is being written. A file that cannot be is listed in `errors`, and stops no other."""
+
+    def __init__(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        self.folder = folder
+        self.errors: list[str] = []
+
+    @contextmanager
+    def file(self, name: str) -> Iterator[Path]:
+        path = self.folder / name
+        try:
+            yield path
+        except PermissionError:
+            self.errors.append(
+                f"{path} is out of date: it is read-only, or open in a program such as Excel. "
+                "Close it, and run this again"
+            )
+        except OSError as error:
+            self.errors.append(f"{path} could not be written: {error.strerror or error}")
+
+    def remove(self, name: str) -> None:
+        """Take away a file that would show an earlier run's results."""
+        with self.file(name) as path:
+            path.unlink(missing_ok=True)
+
+    def write_tables(self, tables: Mapping[str, pl.DataFrame]) -> None:
+        for name, table in tables.items():
+            with self.file(f"{name}.csv") as path:
+                write_csv(table, path)
+
+    def write_samples(self, parts: Iterable[pl.DataFrame]) -> None:
+        with self.file(SAMPLES_FILE) as path:
+            write_csv_parts(parts, path)
+
+    def join_samples(self, folders: Mapping[str, Path]) -> None:
+        """Copy the samples of each input, by its label, from its folder. They may not all fit in memory."""
+        with self.file(SAMPLES_FILE) as path, path.open("wb") as joined:
+            for number, (label, folder) in enumerate(folders.items()):
+                with (folder / SAMPLES_FILE).open("rb") as source:
+                    header = source.readline()
+                    joined.write(b"" if number else b"file," + header)
+                    joined.writelines(_after_cell(csv_cell(label), source))
+
+    def write_results(self, analysis: Analysis, summary: dict[str, Any]) -> None:
+        with self.file("trials.jsonl") as path, path.open("wb") as file:
+            file.writelines(to_json(trial.result) + b"\n" for trial in analysis.trials)
+        with self.file("summary.json") as path:
+            path.write_bytes(msgspec.json.format(to_json(summary)) + b"\n")
 
 
-def analyse_into(
-    path: Path, folders: Mapping[Path, Path], reading: ReadOptions, choices: dict[str, Any], report: bool
-) -> dict[str, Any] | str:
-    """Analyse one file and write its folder. Returns the summary, or what is wrong with the file."""
-    try:
-        analysis = analyse_file(path, reading, choices)
-    except (GazestreamError, OSError) as error:
-        return str(error)
-    folder = folders[path]
-    folder.mkdir(parents=True, exist_ok=True)
-    write_csv(_fixation_table(analysis.fixations), folder / "fixations.csv")
-    write_csv(word_table(analysis.trials), folder / "words.csv")
-    with (folder / "trials.jsonl").open("wb") as file:
-        file.writelines(to_json(trial.result) + b"\n" for trial in analysis.trials)
-    (folder / "summary.json").write_bytes(msgspec.json.format(to_json(_summary(analysis, path))) + b"\n")
-    if report:
-        from gazestream.offline.report.trials import write_report
-
-        write_report(analysis, path.name, folder / "report.html")
-    else:
-        (folder / "report.html").unlink(missing_ok=True)  # It would show an earlier run's results.
-    return analysis.summary
-
-
-def _fixation_table(fixations: list[FixationEnd]) -> pl.DataFrame:
-    names = FixationEnd.__struct_fields__
-    columns = {name: [getattr(fixation, name) for fixation in fixations] for name in names}
-    table = pl.DataFrame(columns, {name: _COLUMN_TYPES.get(name, pl.Float64) for name in names})
-    duration_ms = ((pl.col("end_s") - pl.col("start_s")) * 1000).round(3).alias("duration_ms")
-    return table.select(*names[:3], duration_ms, *names[3:-1])
-
-
-def _summary(analysis: Analysis, path: Path) -> dict[str, Any]:
+def summary_of(analysis: Analysis, file: InputFile) -> dict[str, Any]:
     settings = msgspec.structs.asdict(analysis.settings)
     for name in ("model", "sr_model"):
-        settings[name] = settings[name] and f"sha256:{_digest(to_json(settings[name]))}"
-    facts = {"file": path.name, "file_id": _identity(path), "version": version("gazestream")}
-    return analysis.summary | facts | {"screen": analysis.screen, "settings": settings}
+        settings[name] = settings[name] and f"sha256:{digest(to_json(settings[name]))}"
+    facts = {"file": file.path.name, "file_id": file.file_id, "content_id": file.content_id}
+    methods = {"version": version("gazestream"), "screen": analysis.screen, "settings": settings}
+    return msgspec.json.decode(to_json(analysis.summary | facts | methods), type=dict[str, Any])
 
 
-def _digest(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()[:16]
-
-
-def _identity(path: Path) -> str:
-    """Tells inputs apart without putting the user's folder names into results that get shared."""
-    return _digest(bytes(path.resolve()))
-
-
-def _source_of(folder: Path) -> object:
-    try:
-        return msgspec.json.decode((folder / "summary.json").read_bytes(), type=dict).get("file_id", "")
-    except FileNotFoundError:
-        return None
-    except (OSError, msgspec.DecodeError):
-        return ""
+def _after_cell(cell: bytes, lines: Iterable[bytes]) -> Iterator[bytes]:
+    """Put a cell before each row. A line that begins within quotes continues the row before it."""
+    quoted = False
+    for line in lines:
+        yield line if quoted else cell + b"," + line
+        if b'"' in line and line.count(b'"') % 2:
+            quoted = not quoted

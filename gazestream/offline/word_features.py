@@ -6,14 +6,15 @@ A row is one visit to a word. docs/methods/word-features.md defines each column 
 import math
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from gazestream.core.layout import Layout, Sentence
-from gazestream.core.samples import Floats, Ints, to_us
+from gazestream.core.samples import Floats, Ints
+from gazestream.offline.columns import INDEX
+from gazestream.reading.text import Text
 from gazestream.relevance.visits import FIXATIONS, UNKNOWN, VIEWING, Visits
 
 if TYPE_CHECKING:
@@ -28,7 +29,8 @@ FEATURES = (
 )
 _COUNTS = ("fixcount", "firstPassCnt", "P1stFixation", "P2stFixation", "nRegressFrom", "nextWordRegress")
 _SCHEMA: dict[str, Any] = {
-    **dict.fromkeys(("trial", "participant", "item", "sentence"), pl.String),
+    INDEX: pl.Int64,
+    "sentence": pl.String,
     "word": pl.Int64,
     "text": pl.String,
     "start_s": pl.Float64,
@@ -37,11 +39,17 @@ _SCHEMA: dict[str, Any] = {
 # Stands before and after each trial's fixations, so that its first has no previous one and its last no next.
 _NO_FIXATION = (math.nan,) * 6
 
-_Look: TypeAlias = tuple[int, Layout, Sentence, int]
-"""A fixation on a word: its place in the trial, the layout in force, the sentence and the word."""
+
+class WordFixation(NamedTuple):
+    """A fixation on a word: its place in the trial, the layout in force, the sentence and the word."""
+
+    place: int
+    layout: Layout
+    sentence: Sentence
+    word: int
 
 
-def on_words(trial: "AnalysedTrial") -> Iterator[_Look]:
+def on_words(trial: "AnalysedTrial") -> Iterator[WordFixation]:
     starts_s = [t_s for t_s, _ in trial.layouts]
     indexes: dict[int, dict[str, Sentence]] = {}
     for place, fixation in enumerate(trial.fixations):
@@ -54,7 +62,7 @@ def on_words(trial: "AnalysedTrial") -> Iterator[_Look]:
             if n not in indexes:
                 indexes[n] = {sentence.name: sentence for sentence in layout.sentences}
             if (sentence := indexes[n].get(fixation.sentence)) and fixation.word < len(sentence.words):
-                yield place, layout, sentence, fixation.word
+                yield WordFixation(place, layout, sentence, fixation.word)
                 break
 
 
@@ -62,8 +70,8 @@ def word_table(trials: Sequence["AnalysedTrial"]) -> pl.DataFrame:
     """Every visit of every trial. What was not measured is null."""
     rows = _Rows()
     for number, trial in enumerate(trials):
-        if looks := list(on_words(trial)):
-            rows.add(number, trial, looks)
+        if on_text := list(on_words(trial)):
+            rows.add(number, trial, on_text)
     if not rows.visits:
         return pl.DataFrame(schema=_SCHEMA)
     names = dict(zip(_SCHEMA, zip(*rows.names, strict=True), strict=False))
@@ -86,55 +94,39 @@ class _Rows:
         self.names: list[tuple[Any, ...]] = []
         self._free_key = 0
 
-    def add(self, number: int, trial: "AnalysedTrial", looks: list[_Look]) -> None:
-        result, layout = trial.result, looks[0][1]
-        first_keys, leftward = self._first_keys(looks), _leftward(looks)
+    def add(self, number: int, trial: "AnalysedTrial", on_text: list[WordFixation]) -> None:
+        layout = on_text[0].layout
+        first_keys, text = self._first_keys(on_text), Text(layout)
         follower = Visits(layout, min_fixation_ms=0)
         keys: list[int] = []
-        for place, in_force, sentence, word in looks:
+        for place, in_force, sentence, word in on_text:
             if in_force is not layout:
-                follower.update(layout := in_force)
+                layout, text = in_force, Text(in_force)
+                follower.update(layout)
             name, box = sentence.name, sentence.words[word]
-            left, top, width, height = box.rect
-            self.placed.append((len(self.fixations) + place, left + width * leftward[name], top + height / 2))
+            self.placed.append((len(self.fixations) + place, *text.start_px(text.find(name, word))))
             follower.add(name, word, duration_us=1)
             if len(follower.ended) == len(keys):
                 keys.append(first_keys[name] + word)
-                self.names.append((result.trial, result.participant, result.item, name, word, box.text))
+                self.names.append((number + 1, name, word, box.text))
         visits = zip(keys, [*follower.ended, follower.current(UNKNOWN)], strict=True)
         self.visits += [(number, key, visit[VIEWING], visit[FIXATIONS]) for key, visit in visits]
         self.fixations += [
-            (f.start_s, (to_us(f.end_s) - to_us(f.start_s)) / 1000, f.x_px, f.y_px, f.pupil, lag)
+            (f.start_s, f.duration_ms, f.x_px, f.y_px, f.pupil, lag)
             for f, lag in zip(trial.fixations, trial.pupil_lag, strict=True)
         ]
         self.fixations.append(_NO_FIXATION)
 
-    def _first_keys(self, looks: list[_Look]) -> dict[str, int]:
+    def _first_keys(self, on_text: list[WordFixation]) -> dict[str, int]:
         """A word's key rises in reading order: by one within a sentence, and by more between sentences."""
         lengths: dict[str, int] = {}
-        for layout in {id(layout): layout for _, layout, _, _ in looks}.values():
+        for layout in {id(layout): layout for _, layout, _, _ in on_text}.values():
             lengths |= {s.name: max(len(s.words), lengths.get(s.name, 0)) for s in layout.sentences}
         keys = {}
         for name, length in lengths.items():
             keys[name] = self._free_key
             self._free_key += length + 1
         return keys
-
-
-def _leftward(looks: list[_Look]) -> dict[str, bool]:
-    """Which sentences run from right to left. One that is too short to tell goes as its layout does."""
-    layout = looks[0][1]
-    sentences = {sentence.name: sentence for _, _, sentence, _ in looks}
-    if layout.direction:
-        return dict.fromkeys(sentences, layout.direction == "rtl")
-    usual = _course(layout.sentences)
-    return {name: (_course([sentence]) or usual) < 0 for name, sentence in sentences.items()}
-
-
-def _course(sentences: Sequence[Sentence]) -> int:
-    """Steps to the right less steps to the left, from word to word. Wraps are the minority."""
-    steps = (b.rect[0] - a.rect[0] for sentence in sentences for a, b in pairwise(sentence.words))
-    return sum((step > 0) - (step < 0) for step in steps)
 
 
 def _features(fixations: Floats, placed: Floats, visits: Ints) -> dict[str, Floats]:
@@ -150,8 +142,8 @@ def _features(fixations: Floats, placed: Floats, visits: Ints) -> dict[str, Floa
     def over_word(values: Any) -> Floats:
         return np.bincount(word, values)[word].astype(float)
 
-    def from_word_start(fixation: Ints, look: Ints) -> Floats:
-        return np.asarray(np.hypot(x_px[fixation] - placed[look, 1], y_px[fixation] - placed[look, 2]))
+    def from_word_start(fixation: Ints, on_word: Ints) -> Floats:
+        return np.asarray(np.hypot(x_px[fixation] - placed[on_word, 1], y_px[fixation] - placed[on_word, 2]))
 
     saccade_px = np.hypot(np.diff(x_px), np.diff(y_px))
     regresses = np.append((key[1:] < key[:-1]) & (trial[1:] == trial[:-1]), False)

@@ -38,7 +38,7 @@ def forecast(
     travel_x: float,
     travel_y: float,
     first: bool,
-    spacing_px: float,
+    drift_px: float,
     regimes: Records,
     tracks: Records,
     drifts: Records,
@@ -48,7 +48,7 @@ def forecast(
     """Fill `terms[regime]` and `forecasts[regime, slot]`.
 
     `across` is the fixation's x in widths of the text. `down` is its y, and `travel` the saccade to it, in
-    line spacings.
+    units of `drift_px`.
     """
     for number in range(len(regimes)):
         regime = regimes[number]
@@ -66,12 +66,12 @@ def forecast(
                 decay = travel_y / regime["bend_lines"]
             term, kept = terms[number, i], math.exp(-ageing - decay)
             term["basis"], term["kept"] = basis, kept
-            term["renewed"] = (1 - kept * kept) * sd * sd * spacing_px * spacing_px
+            term["renewed"] = (1 - kept * kept) * sd * sd * drift_px * drift_px
         for slot in range(tracks.shape[1]):
             if tracks[number, slot]["weight"] == 0:
                 continue
             drift, ahead = drifts[number, slot], forecasts[number, slot]
-            mean, variance = 0.0, regime["noise"] * regime["noise"] * spacing_px * spacing_px
+            mean, variance = 0.0, regime["noise"] * regime["noise"] * drift_px * drift_px
             for i in range(_TERMS):
                 term, gain = terms[number, i], 0.0
                 for j in range(_TERMS):
@@ -89,6 +89,7 @@ def weigh(
     candidates: Records,
     count: int,
     boxes: Floats,
+    line_half_px: float,
     moves: Records,
     terms: Records,
     forecasts: Records,
@@ -100,7 +101,9 @@ def weigh(
     regimes, slots = new_tracks.shape
     winner, winning, total = 0, 0.0, 0.0
     for candidate in range(count):
-        error_px = y_px - boxes[candidates[candidate]["word"], 1]
+        word = candidates[candidate]["word"]
+        from_centre_px, slack_px = y_px - boxes[word, 1], max(boxes[word, 3] - line_half_px, 0.0)
+        error_px = from_centre_px - min(max(from_centre_px, -slack_px), slack_px)
         support = 0.0
         for number in range(regimes):
             parent, best, weight = 0, 0.0, 0.0

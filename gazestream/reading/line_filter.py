@@ -12,7 +12,7 @@ from gazestream.reading.nearby import CANDIDATES
 from gazestream.reading.regimes import REGIME, Regime
 from gazestream.reading.text import Records, Text
 
-_MIN_WIDTH_SPACINGS = 12
+_MIN_WIDTH_SCALES = 12
 """Drift bends no faster across a narrow text than across one this wide."""
 _LOST_BY_MOVING = 0.5
 """The chance that the eyes do not follow their word when it moves."""
@@ -48,14 +48,16 @@ class LineFilter:
         first = self._frame is None
         frame = self._frame or _frame_for(text, y_px)
         last_x_px, last_y_px = (x_px, y_px) if first else self._last_px
-        regimes, tracks, drifts, spacing_px = self._regimes, self._tracks, self._drifts, text.spacing_px
+        regimes, tracks, drifts, drift_px = self._regimes, self._tracks, self._drifts, text.drift_px
         moves, terms, forecasts = self._moves, self._terms, self._forecasts
         propose(x_px, last_x_px, first, candidates, count, text.runs, text.word_px, regimes, tracks, moves)
-        place = (x_px - frame.left_px) / frame.width_px, (y_px - frame.top_px) / spacing_px
-        travel = abs(x_px - last_x_px) / spacing_px, abs(y_px - last_y_px) / spacing_px
-        forecast(*place, *travel, first, spacing_px, regimes, tracks, drifts, terms, forecasts)
+        place = (x_px - frame.left_px) / frame.width_px, (y_px - frame.top_px) / drift_px
+        travel = abs(x_px - last_x_px) / drift_px, abs(y_px - last_y_px) / drift_px
+        forecast(*place, *travel, first, drift_px, regimes, tracks, drifts, terms, forecasts)
         new = self._new_tracks, self._new_drifts
-        choice = weigh(y_px, candidates, count, text.boxes, moves, terms, forecasts, drifts, *new)
+        choice = weigh(
+            y_px, candidates, count, text.boxes, text.line_half_px, moves, terms, forecasts, drifts, *new
+        )
         if keep:
             self._tracks, self._drifts = new
             self._new_tracks, self._new_drifts = tracks, drifts
@@ -86,4 +88,4 @@ def _same_words(words: Ints, old: Text, new: Text) -> Ints:
 def _frame_for(text: Text, y_px: float) -> _Frame:
     left_px = float(text.boxes[:, 0].min())
     width_px = float(text.boxes[:, 0].max()) - left_px
-    return _Frame(left_px, max(width_px, _MIN_WIDTH_SPACINGS * text.spacing_px), y_px)
+    return _Frame(left_px, max(width_px, _MIN_WIDTH_SCALES * text.drift_px), y_px)

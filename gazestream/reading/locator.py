@@ -13,7 +13,7 @@ from gazestream.reading.regimes import REGIMES, Regime
 from gazestream.reading.text import Text
 
 _INSIDE_PX = 0.01
-"""Within a sentence's `rect`, only gaze inside a word's box is on that word."""
+"""Gaze that is closer to a box than this is inside it."""
 
 
 class Place(NamedTuple):
@@ -30,7 +30,10 @@ class Place(NamedTuple):
 
 
 class WordLocator:
-    """Follows one trial's fixations through the text. Gaze far from every word has no place and no effect."""
+    """Follows one trial's fixations through the text. Gaze far from every word has no place and no effect.
+
+    `px_per_deg` tells how much drift to expect. Within a sentence's `rect`, words have only their own boxes.
+    """
 
     def __init__(
         self,
@@ -60,7 +63,7 @@ class WordLocator:
         self._blank = len(blocks) == len(layout.sentences)
         if self._blank:
             return
-        old, self._text = self._text, Text(layout)
+        old, self._text = self._text, Text(layout, self._px_per_deg)
         if self._filter and old:
             self._filter.follow(old, self._text)
 
@@ -70,11 +73,11 @@ class WordLocator:
         if text is None or self._blank:
             return block
         count = find_candidates(x_px, y_px, text.boxes, text.runs, text.search_px, candidates)
-        reach_px = _INSIDE_PX if block else text.reach_px
-        if not count or candidates.item(0)[-1] > reach_px:
+        nearest, _, _, gap_px = candidates.item(0)
+        if not count or gap_px > (_INSIDE_PX if block else text.reach_px):
             return block
         chosen, confidence = 0, 1.0
-        if self._filter:
+        if self._filter and not (gap_px < _INSIDE_PX and text.is_block(nearest)):
             chosen, confidence = self._filter.choose(text, x_px, y_px, candidates, count, keep)
         word, _, line, _ = candidates.item(chosen)
         return Place(*text.name(word), line, confidence)

@@ -1,6 +1,7 @@
 """The line filter's constants. docs/methods/lines.md describes the model and how they were chosen.
 
-Heights are in line spacings, and distances along a line in mean word widths.
+Heights are in units of `Text.drift_px`, which for usual text is the line spacing.
+Distances along a line are in mean word widths.
 """
 
 from typing import NamedTuple

@@ -19,7 +19,11 @@ REACH_SIZES = 2.5
 _GUTTER_SIZES = 3.0
 """A wider gap between two words ends a run."""
 _MAX_SPACING_SIZES = 3.0
-"""The tracker drifts no more for the lines being further apart than this."""
+"""Lines further apart than this are separate paragraphs."""
+_DRIFT_SCALE_DEG = 1.0, 2.0
+"""The tracker drifts no less for small text, and no more for large text, than for these line spacings."""
+_USUAL_PX_PER_DEG = 40.0
+"""Stands in where the screen is unknown: a 24-inch screen of 1920 x 1080, seen from 63 cm."""
 _MIN_SIZE_PX = 1e-3
 _MAX_COLUMNS = 12
 
@@ -42,9 +46,11 @@ class Text:
     """The words of a layout that has some.
 
     `boxes` has each word's centre x and y, half width and half height; `runs` goes from the top down.
+    `drift_px` is the scale of the tracker's vertical error that the line filter expects.
     """
 
-    def __init__(self, layout: Layout) -> None:
+    def __init__(self, layout: Layout, px_per_deg: float | None = None) -> None:
+        least_px, most_px = (deg * (px_per_deg or _USUAL_PX_PER_DEG) for deg in _DRIFT_SCALE_DEG)
         self._names = [sentence.name for sentence in layout.sentences]
         self._numbers = {name: number for number, name in enumerate(self._names)}
         self._firsts = [0, *accumulate(len(sentence.words) for sentence in layout.sentences)]
@@ -54,7 +60,7 @@ class Text:
         # Boxes padded to fill the space between lines are far higher than their type, but hardly wider.
         size_px = max(min(_quantile(heights, 0.5), _quantile(widths, 0.5) * 2 / 3), _MIN_SIZE_PX)
         self.word_px = max(float(widths.mean()), size_px)
-        self.reach_px = REACH_SIZES * size_px
+        self.reach_px = REACH_SIZES * min(size_px, most_px)
         boxes[:, 2:] /= 2
         boxes[:, :2] += boxes[:, 2:]
         self.runs, self.run_of_word = _find_runs(boxes, size_px, layout.direction)
@@ -62,9 +68,12 @@ class Text:
         gaps_px = (y_px[below] - y_px)[below >= 0]
         # The lower quartile, because the gaps between paragraphs or search results are not the spacing.
         spacing_px = _quantile(gaps_px, 0.25) if len(gaps_px) else np.inf
-        self.spacing_px = min(max(spacing_px, size_px), _MAX_SPACING_SIZES * size_px)
+        spacing_px = min(max(spacing_px, size_px), _MAX_SPACING_SIZES * size_px)
+        self.drift_px = min(max(spacing_px, least_px), most_px)
+        self.line_half_px = most_px / 2
+        """The half height of the highest line. In a higher box, gaze need not be near the middle."""
         overhang_px = float((np.abs(boxes[:, 1] - y_px[self.run_of_word]) + boxes[:, 3]).max())
-        self.search_px = max(self.reach_px + overhang_px, 2 * self.spacing_px)
+        self.search_px = max(self.reach_px + overhang_px, 2 * self.drift_px)
 
     def name(self, word: int) -> tuple[str, int]:
         """A word's sentence, and its number there."""
@@ -77,6 +86,25 @@ class Text:
             return -1
         word = self._firsts[at] + number
         return word if word < self._firsts[at + 1] else -1
+
+    def is_block(self, word: int) -> bool:
+        """Whether a box is so high that it holds a paragraph or a picture, and not a line."""
+        return bool(self.boxes[word, 3] > 2 * self.line_half_px)
+
+    def runs_leftward(self, word: int) -> bool:
+        """Whether a word is read from right to left."""
+        run = self.runs[self.run_of_word[word]]
+        return bool(run["end_px"] < run["start_px"])
+
+    def start_px(self, word: int) -> tuple[float, float]:
+        """The middle of the edge at which reading enters a word."""
+        x_px, y_px, half_width_px, _ = self.boxes[word].tolist()
+        return x_px + half_width_px if self.runs_leftward(word) else x_px - half_width_px, y_px
+
+    def along_px(self, word: int, x_px: float) -> float:
+        """How far an x lies beyond a word's start, in the direction of reading."""
+        beyond_px = x_px - self.start_px(word)[0]
+        return -beyond_px if self.runs_leftward(word) else beyond_px
 
 
 def _quantile(values: Floats, share: float) -> float:

@@ -1,0 +1,77 @@
+"""Keeps the samples as the pipeline saw them: the eyes merged, lost gaze blank, and drift corrected."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from gazestream.core.events import TrialResult
+from gazestream.core.samples import Floats, Ints, to_us
+from gazestream.pipeline.pipeline import Pipeline
+
+
+class Block(NamedTuple):
+    """Samples whose time rises."""
+
+    t_us: Ints
+    x_px: Floats
+    y_px: Floats
+    pupil: Floats
+
+    def part(self, start: int, stop: int) -> "Block":
+        return Block(*(column[start:stop] for column in self))
+
+
+class KeptGaze:
+    """Collects a pipeline's samples. Call `end_trial` as each trial closes."""
+
+    def __init__(self, pipeline: Pipeline) -> None:
+        self._history = pipeline.history
+        self._blocks: list[Block] = []
+        self._blocks_at_ends: list[int] = []
+        pipeline.on_gaze = self._keep
+
+    def end_trial(self) -> None:
+        self._blocks_at_ends.append(len(self._blocks))
+
+    def by_trial(self, results: Sequence[TrialResult]) -> Iterator[tuple[int | None, Block]]:
+        """All samples in their order, in blocks, each with its trial's place or None between trials."""
+        spans: dict[int, list[tuple[int, int, int]]] = {}
+        for trial, result in enumerate(results):
+            for number, start, stop in self._spans_of(result, self._blocks_at_ends[trial]):
+                spans.setdefault(number, []).append((trial, start, stop))
+        for number, block in enumerate(self._blocks):
+            done = 0
+            for trial, start, stop in spans.get(number, ()):
+                if start > done:
+                    yield None, block.part(done, start)
+                if stop > max(start, done):
+                    yield trial, block.part(max(start, done), stop)
+                done = max(done, start, stop)
+            if done < len(block.t_us):
+                yield None, block.part(done, len(block.t_us))
+
+    def _keep(self, t_us: Ints, x_px: Floats, y_px: Floats) -> None:
+        pupil = self._history.between(int(t_us[0]), int(t_us[-1]))[3]
+        self._blocks.append(Block(t_us.copy(), x_px.copy(), y_px.copy(), pupil.copy()))
+
+    def _spans_of(self, result: TrialResult, blocks: int) -> Iterator[tuple[int, int, int]]:
+        """A trial's rows in each block, from its end backwards.
+
+        Times tell until they are seen to have been reset. Before that, the count of its samples does.
+        """
+        missing, later_us, same_clock = result.quality.samples, np.inf, True
+        for number in reversed(range(blocks)):
+            t_us = self._blocks[number].t_us
+            same_clock = same_clock and bool(t_us[-1] < later_us)
+            later_us, stop = t_us[0], len(t_us)
+            if same_clock:
+                stop = int(np.searchsorted(t_us, to_us(result.end_s)))
+                missing -= int(stop < len(t_us) and t_us[stop] == to_us(result.end_s))
+                start = int(np.searchsorted(t_us, to_us(result.start_s)))
+            else:
+                start = max(stop - missing, 0)
+            yield number, start, stop
+            missing -= stop - start
+            if start > 0 or missing <= 0:
+                return

@@ -1,0 +1,246 @@
+"""The tables with a row for each word, and for each AOI or sentence, of a trial: looked at or not."""
+
+from bisect import bisect_right
+from collections.abc import Sequence
+from itertools import accumulate, groupby
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from gazestream.core.events import FixationEnd
+from gazestream.core.layout import Layout, Sentence
+from gazestream.offline.analysis import AnalysedTrial
+from gazestream.offline.columns import INDEX, Schema
+from gazestream.pipeline.areas import AoiFinder
+from gazestream.reading.measures import Measures, measure
+from gazestream.reading.text import Text
+
+_FIRST_PASS: Schema = {
+    "skipped": pl.Boolean,
+    **dict.fromkeys(
+        ("first_fixation_ms", "single_fixation_ms", "gaze_duration_ms", "go_past_ms"), pl.Float64
+    ),
+    "first_pass_regression": pl.Boolean,
+}
+_OVERALL: Schema = {
+    **dict.fromkeys(("total_ms", "rereading_ms"), pl.Float64),
+    **dict.fromkeys(("regressions_in", "regressions_out"), pl.Int64),
+}
+_COUNTS: Schema = {"fixations": pl.Int64, "visits": pl.Int64}
+_WORD: Schema = {INDEX: pl.Int64, "position": pl.Int64, "sentence": pl.String, "word": pl.Int64}
+_WORD |= {"text": pl.String, "line": pl.Int64, "region": pl.String}
+_WORD_MEASURES: Schema = _FIRST_PASS | _OVERALL | _COUNTS | {"landing_px": pl.Float64}
+READING: Schema = _WORD | _WORD_MEASURES
+AOIS: Schema = {
+    INDEX: pl.Int64,
+    **dict.fromkeys(("aoi", "kind", "text"), pl.String),
+    **dict.fromkeys(("dwell_ms", "dwell_share"), pl.Float64),
+    **_COUNTS,
+    **dict.fromkeys(("time_to_first_fixation_ms", "first_visit_ms"), pl.Float64),
+    **_FIRST_PASS,
+    **_OVERALL,
+    "relevance": pl.Float64,
+    "relevance_label": pl.String,
+    "label": pl.String,
+}
+_UNSEEN = Measures()
+
+
+def region_tables(trials: Sequence[AnalysedTrial]) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The tables `aois` and `reading`."""
+    areas: list[tuple[Any, ...]] = []
+    words: dict[str, list[Any]] = {name: [] for name in _WORD}
+    read: list[tuple[Any, ...]] = []
+    for index, trial in enumerate(trials, 1):
+        text = _TrialText(trial)
+        areas += [(index, *row) for row in _area_rows(trial, text)]
+        if text.texts:
+            for name, values in text.columns(index).items():
+                words[name] += values
+            read += [(index, *row) for row in _word_rows(trial, text)]
+    measures = pl.DataFrame(read, {INDEX: pl.Int64, "position": pl.Int64} | _WORD_MEASURES, orient="row")
+    reading = pl.DataFrame(words, _WORD).join(measures, [INDEX, "position"], "left", maintain_order="left")
+    reading = reading.with_columns(
+        pl.col("skipped").fill_null(True), pl.col(*_OVERALL, *_COUNTS).fill_null(0)
+    )
+    rounded = pl.col(pl.Float64).round(6)
+    return pl.DataFrame(areas, AOIS, orient="row").with_columns(rounded), reading.with_columns(rounded)
+
+
+class _TrialText:
+    """All the text of a trial, in the order in which it appeared. A word's position counts through it all.
+
+    Where the layout changed, a word is described as it was when first fixated, or else when last shown.
+    """
+
+    def __init__(self, trial: AnalysedTrial) -> None:
+        self._starts_s = [t_s for t_s, _ in trial.layouts]
+        self._layouts = [layout for _, layout in trial.layouts]
+        self._pages: dict[int, _Page] = {}
+        self.aois = list(dict.fromkeys(aoi.name for layout in self._layouts for aoi in layout.aois))
+        self.sentences: dict[str, Sentence] = {}
+        shown_in: dict[str, int] = {}
+        for number, layout in enumerate(self._layouts):
+            for sentence in layout.sentences:
+                if len(sentence.words) >= len(self.sentences.get(sentence.name, sentence).words):
+                    self.sentences[sentence.name], shown_in[sentence.name] = sentence, number
+        lengths = [len(sentence.words) for sentence in self.sentences.values()]
+        self.first_word = dict(zip(self.sentences, accumulate(lengths, initial=0), strict=False))
+        self.texts = [word.text for sentence in self.sentences.values() for word in sentence.words]
+        self.lines: list[int] = []
+        self.regions: list[str | None] = []
+        for name, sentence in self.sentences.items():
+            if sentence.words:
+                page = self._page(shown_in[name])
+                first = page.text.find(name, 0)
+                self.lines += page.lines[first : first + len(sentence.words)]
+                self.regions += page.regions[first : first + len(sentence.words)]
+
+    def position(self, stay: FixationEnd) -> int | None:
+        if stay.word is None or (sentence := self.sentences.get(stay.sentence or "")) is None:
+            return None
+        return self.first_word[sentence.name] + stay.word if stay.word < len(sentence.words) else None
+
+    def land(self, position: int, stay: FixationEnd) -> float | None:
+        """Take a word's first fixation. Returns how far beyond the word's start it fell."""
+        number = max(bisect_right(self._starts_s, stay.start_s) - 1, 0)
+        if not any(sentence.words for sentence in self._layouts[number].sentences):
+            return None
+        page = self._page(number)
+        word = page.text.find(stay.sentence or "", stay.word or 0)
+        if word < 0:
+            return None
+        self.texts[position] = page.words[word].text
+        return page.text.along_px(word, stay.x_px)
+
+    def columns(self, index: int) -> dict[str, list[Any]]:
+        sentences = self.sentences.values()
+        return {
+            INDEX: [index] * len(self.texts),
+            "position": list(range(len(self.texts))),
+            "sentence": [sentence.name for sentence in sentences for _ in sentence.words],
+            "word": [word for sentence in sentences for word in range(len(sentence.words))],
+            "text": self.texts,
+            "line": self.lines,
+            "region": self.regions,
+        }
+
+    def _page(self, number: int) -> "_Page":
+        if number not in self._pages:
+            self._pages[number] = _Page(self._layouts[number])
+        return self._pages[number]
+
+
+class _Page:
+    """The words of one layout, with the line of each and the AOI that holds its centre."""
+
+    def __init__(self, layout: Layout) -> None:
+        self.text = Text(layout)
+        self.words = [word for sentence in layout.sentences for word in sentence.words]
+        self.lines: list[int] = self.text.runs["line"][self.text.run_of_word].tolist()
+        self.regions: list[str | None] = [None] * len(self.words)
+        if layout.aois:
+            finder = AoiFinder(layout.aois)
+            self.regions = [finder.find(x_px, y_px) for x_px, y_px in self.text.boxes[:, :2].tolist()]
+
+
+def _measured(stays: Sequence[FixationEnd], places: Sequence[int | None]) -> dict[int, Measures]:
+    """A fixation that a new layout split counts once for a place that stayed under it."""
+    fixations: list[tuple[int | None, float]] = []
+    firsts: list[int] = []
+    for number, (stay, place) in enumerate(zip(stays, places, strict=True)):
+        if stay.resting and fixations and fixations[-1][0] == place:
+            fixations[-1] = place, fixations[-1][1] + stay.duration_ms
+        else:
+            fixations.append((place, stay.duration_ms))
+            firsts.append(number)
+    regions = measure(fixations)
+    for region in regions.values():
+        region.first = firsts[region.first]
+    return regions
+
+
+def _reading_values(region: Measures) -> tuple[Any, ...]:
+    """The values of `_FIRST_PASS` and `_OVERALL`."""
+    regressions = region.regressions_in, region.regressions_out
+    if region.skipped:
+        return True, None, None, None, None, None, region.total_ms, region.total_ms, *regressions
+    single_ms = region.first_fixation_ms if region.first_visit_fixations == 1 else None
+    durations_ms = region.first_fixation_ms, single_ms, region.first_visit_ms, region.go_past_ms
+    rereading_ms = region.total_ms - region.first_visit_ms
+    return False, *durations_ms, region.first_pass_regression, region.total_ms, rereading_ms, *regressions
+
+
+def _word_rows(trial: AnalysedTrial, text: _TrialText) -> list[tuple[Any, ...]]:
+    rows = []
+    for position, word in _measured(trial.stays, [text.position(stay) for stay in trial.stays]).items():
+        landing_px = text.land(position, trial.stays[word.first])
+        counts = word.fixations, word.visits
+        rows.append((position, *_reading_values(word), *counts, None if word.skipped else landing_px))
+    return rows
+
+
+def _area_rows(trial: AnalysedTrial, text: _TrialText) -> list[tuple[Any, ...]]:
+    result, stays = trial.result, trial.stays
+    fixating_ms = sum(stay.duration_ms for stay in stays)
+    judged = {sentence.name: sentence for sentence in result.relevance.sentences} if result.relevance else {}
+
+    def dwell(area: Measures) -> tuple[Any, ...]:
+        share = area.total_ms / fixating_ms if fixating_ms else None
+        if not area.fixations:
+            return 0.0, share, 0, 0, None, None
+        start_s = stays[area.first].start_s
+        latency_ms = round(1000 * (start_s - result.start_s), 3)
+        known = result.start_s <= start_s <= result.end_s  # It is not after a reset of the clock.
+        return (
+            area.total_ms,
+            share,
+            area.fixations,
+            area.visits,
+            latency_ms if known else None,
+            area.first_visit_ms,
+        )
+
+    rows = []
+    if text.aois:
+        places = {name: place for place, name in enumerate(text.aois)}
+        aois = _measured(stays, [places.get(stay.aoi or "") for stay in stays])
+        regions = _text_regions(stays, text)
+        for name, place in places.items():
+            words, reading = regions.get(name, (None, (None,) * len(_FIRST_PASS | _OVERALL)))
+            rows.append((name, "aoi", words, *dwell(aois.get(place, _UNSEEN)), *reading, None, None, None))
+    if text.sentences:
+        places = {name: place for place, name in enumerate(text.sentences)}
+        sentences = _measured(stays, [places.get(stay.sentence or "") for stay in stays])
+        for name, place in places.items():
+            sentence = sentences.get(place, _UNSEEN)
+            words = " ".join(word.text for word in text.sentences[name].words) or None
+            relevance = (judged[name].score, judged[name].label) if name in judged else (None, None)
+            label = (result.labels or {}).get(name)
+            rows.append(
+                (name, "sentence", words, *dwell(sentence), *_reading_values(sentence), *relevance, label)
+            )
+    return rows
+
+
+def _text_regions(stays: Sequence[FixationEnd], text: _TrialText) -> dict[str, tuple[str, tuple[Any, ...]]]:
+    """The words and reading measures of each AOI that holds one unbroken stretch of words."""
+    stretches = [(name, len(list(words))) for name, words in groupby(text.regions)]
+    if not any(name for name, _ in stretches):
+        return {}
+    lengths = [length for _, length in stretches]
+    stretch_of: list[int] = np.repeat(np.arange(len(lengths)), lengths).tolist()
+    positions = [text.position(stay) for stay in stays]
+    measures = _measured(
+        stays, [None if position is None else stretch_of[position] for position in positions]
+    )
+    regions, broken, first = {}, set(), 0
+    for place, (name, length) in enumerate(stretches):
+        if name in regions:
+            broken.add(name)
+        if name is not None:
+            words = " ".join(text.texts[first : first + length])
+            regions[name] = words, _reading_values(measures.get(place, _UNSEEN))
+        first += length
+    return {name: region for name, region in regions.items() if name not in broken}

@@ -1,0 +1,175 @@
+"""`analyze`: from a study's files to its tables, for the command and for Python."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+from typing_extensions import Unpack
+
+from gazestream.core.errors import GazestreamError, InputError
+from gazestream.core.options import AnalyzeOptions, PathName, check_options, path_from
+from gazestream.offline.analysis import Analysis
+from gazestream.offline.batch import Analyser, map_files
+from gazestream.offline.columns import stacked
+from gazestream.offline.folders import InputFile, describe, folders_for
+from gazestream.offline.inputs import Inputs, find_files
+from gazestream.offline.outputs import REPORT_FILE, SAMPLES_FILE, STUDY_FILE, Output, summary_of
+from gazestream.offline.results import Results
+from gazestream.offline.tables import Tables
+
+
+def analyze(inputs: Inputs, *, out: PathName | None = None, **options: Unpack[AnalyzeOptions]) -> Results:
+    """Analyse a file, a folder, a pattern such as "data/*.asc", or a list of them.
+
+    The options are those of `gazestream analyze`, with _ for -. Only `out` makes it write files.
+    Unless `inputs` is one file, the tables are joined and begin with a column `file`.
+    Raises InputError for a bad option or file.
+    """
+    check_options(options, AnalyzeOptions)
+    study = Study(inputs, path_from(out), options)
+    outcomes = list(study.run())
+    if errors := [error for outcome in outcomes for error in outcome.errors]:
+        raise InputError("\n".join(errors))
+    results = study.finish(outcomes)
+    if study.errors:
+        raise InputError("\n".join(study.errors))
+    return results
+
+
+@dataclass
+class Outcome:
+    """What came of one file. One that could not be analysed has only `errors`."""
+
+    file: InputFile
+    folder: Path | None
+    errors: list[str] = field(default_factory=list)
+    tables: dict[str, pl.DataFrame] = field(default_factory=dict)
+    summary: dict[str, Any] = field(default_factory=dict)
+    selected_by: set[str] = field(default_factory=set)
+
+
+class Study:
+    """One run of `analyze`. `run` does each file, and `finish` what concerns them all."""
+
+    def __init__(self, inputs: Inputs, out: Path | None, options: AnalyzeOptions) -> None:
+        self._analyser = Analyser(options)
+        self._files = describe(find_files(inputs))
+        self._out = out
+        self._participant = options.get("participant")
+        self._pictures = path_from(options.get("pictures"))
+        self._report = bool(options.get("report") or self._pictures)
+        self._samples = bool(options.get("samples") and out)
+        self.joined = not isinstance(inputs, str | PathLike) or self._files[0].path != Path(inputs)
+        self.notes: list[str] = []
+        self.errors: list[str] = []
+        if self._pictures and not self._pictures.is_dir():
+            raise InputError(f"--pictures takes a folder, and {self._pictures} is none")
+        if self._report and out is None:
+            raise InputError("a report needs `out`, the folder to write it in")
+        if out and out.is_file():
+            raise InputError(f"--out takes a folder, not the file {out}")
+        self._folders = dict(zip(self._files, folders_for(self._files, out), strict=True)) if out else {}
+
+    def run(self) -> Iterator[Outcome]:
+        return map_files(self._do_file, self._files)
+
+    def finish(self, outcomes: Sequence[Outcome]) -> Results:
+        """Join the tables of files that were analysed, of which there must be one."""
+        self._analyser.selection.check_used({name for outcome in outcomes for name in outcome.selected_by})
+        self._note_copies(outcomes)
+        joined = {
+            name: stacked([_with_file(outcome.tables[name], outcome.file) for outcome in outcomes])
+            for name in outcomes[0].tables
+        }
+        if self._out:
+            self._write_joined(Output(self._out), joined, outcomes)
+        summaries = [outcome.summary for outcome in outcomes]
+        notes = [f"{outcome.file.label}: {note}" for outcome in outcomes for note in outcome.summary["notes"]]
+        tables = joined if self.joined else outcomes[0].tables
+        return Results(
+            **tables, summaries=summaries, notes=notes + self.notes, _read_samples=self._read_samples
+        )
+
+    def _do_file(self, file: InputFile) -> Outcome:
+        folder = self._folders.get(file)
+        try:
+            analysis = self._analyser.analyse(file, keep_gaze=self._samples)
+            tables = self._tables_of(analysis, file)
+            outcome = Outcome(
+                file, folder, [], tables.all(), summary_of(analysis, file), analysis.selected_by
+            )
+            if folder:
+                outcome.errors = self._write_folder(Output(folder), outcome, analysis, tables)
+        except (GazestreamError, OSError) as error:
+            return Outcome(file, folder, [str(error)])
+        return outcome
+
+    def _tables_of(self, analysis: Analysis, file: InputFile) -> Tables:
+        return Tables(analysis, self._participant or file.name)
+
+    def _write_folder(
+        self, output: Output, outcome: Outcome, analysis: Analysis, tables: Tables
+    ) -> list[str]:
+        output.write_results(analysis, outcome.summary)
+        output.write_tables(outcome.tables)
+        if self._samples:
+            output.write_samples(tables.samples())
+        else:
+            output.remove(SAMPLES_FILE)
+        if self._report:
+            from gazestream.offline.report.trials import write_report
+
+            with output.file(REPORT_FILE) as path:
+                write_report(analysis, outcome.file.path.name, path, self._pictures)
+        else:
+            output.remove(REPORT_FILE)
+        return output.errors
+
+    def _write_joined(
+        self, output: Output, joined: dict[str, pl.DataFrame], outcomes: Sequence[Outcome]
+    ) -> None:
+        folders = {outcome.file.label: self._folders[outcome.file] for outcome in outcomes}
+        has_earlier = (output.folder / "trials.csv").exists()
+        if self.joined:
+            output.write_tables(joined)
+            if self._samples:
+                output.join_samples(folders)
+            elif has_earlier:
+                output.remove(SAMPLES_FILE)
+        elif has_earlier:
+            self.notes.append(
+                f"the joined tables in {output.folder} are an earlier run's; give all files to renew them"
+            )
+            return
+        if self._report:
+            from gazestream.offline.report.study import write_study
+
+            reports = {label: f"{folder.name}/{REPORT_FILE}" for label, folder in folders.items()}
+            with output.file(STUDY_FILE) as path:
+                write_study(joined["trials"], reports, path)
+        else:
+            output.remove(STUDY_FILE)
+        self.errors += output.errors
+
+    def _note_copies(self, outcomes: Sequence[Outcome]) -> None:
+        firsts: dict[str | None, InputFile] = {}
+        for outcome in outcomes:
+            first = firsts.setdefault(outcome.file.content_id, outcome.file)
+            if first != outcome.file:
+                self.notes.append(
+                    f"{outcome.file.label} is a copy of {first.label}, so its trials are there twice"
+                )
+
+    def _read_samples(self) -> pl.DataFrame:
+        parts = []
+        for file in self._files:
+            samples = self._tables_of(self._analyser.analyse(file, keep_gaze=True), file).samples()
+            parts += [_with_file(part, file) if self.joined else part for part in samples]
+        return pl.concat(parts)
+
+
+def _with_file(table: pl.DataFrame, file: InputFile) -> pl.DataFrame:
+    return table.select(pl.repeat(file.label, pl.len(), dtype=pl.String).alias("file"), pl.all())

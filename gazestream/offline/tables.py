@@ -1,0 +1,197 @@
+"""Makes a recording's tables from its analysis. docs/reference/offline.md describes their columns."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from gazestream.core.events import Saccade, to_json
+from gazestream.offline import regions
+from gazestream.offline.analysis import AnalysedTrial, Analysis
+from gazestream.offline.columns import (
+    INDEX,
+    NAMES,
+    OUTCOME,
+    Schema,
+    column_of,
+    fields_of,
+    flattened,
+    free_columns,
+)
+from gazestream.offline.samples import SAMPLES, sample_columns
+from gazestream.offline.timeline import Timeline
+from gazestream.offline.word_features import word_table
+
+
+def _floats(*names: str) -> Schema:
+    return dict.fromkeys(names, pl.Float64)
+
+
+_SPAN = _floats("start_s", "end_s", "duration_ms", "detected_s")
+_FIXATION: Schema = {
+    **_SPAN,
+    **_floats("x_px", "y_px"),
+    "aoi": pl.String,
+    "sentence": pl.String,
+    "word": pl.Int64,
+    "line": pl.Int64,
+    **_floats("line_confidence", "pupil"),
+    "truncated": pl.Boolean,
+}
+_AMPLITUDE = _floats("amplitude_px", "amplitude_deg")
+_TRIGGER: Schema = {"name": pl.String, "on": pl.String, **_floats("t_s", "x_px", "y_px")}
+_QUALITY: Schema = {
+    **dict.fromkeys(("samples", "lost_samples", "fixations"), pl.Int64),
+    **_floats(
+        "loss", "rate_hz", "off_layout", "precision_px", "precision_deg", "accuracy_px", "accuracy_deg"
+    ),
+}
+_TRIAL: Schema = {
+    **dict.fromkeys(("note", "reason", "study", "trial_id"), pl.String),
+    **_floats("start_s", "end_s", "duration_ms"),
+    "scanpath": pl.String,
+}
+_TAKEN = {
+    "file",
+    "trial_ms",
+    *NAMES,
+    *OUTCOME,
+    *_TRIAL,
+    *_QUALITY,
+    *_FIXATION,
+    *regions.AOIS,
+    *regions.READING,
+}
+"""A variable of one of these names is renamed, and in the same way in every table."""
+_SAMPLES_AT_ONCE = 100_000
+
+
+class Tables:
+    """The tables of one recording. `participant` stands in where the recording names none."""
+
+    def __init__(self, analysis: Analysis, participant: str) -> None:
+        self._analysis = analysis
+        results = [trial.result for trial in analysis.trials]
+        participants = {result.participant or participant for result in results} or {participant}
+        self._only_participant = participants.pop() if len(participants) == 1 else None
+        variables = [dict(result.variables) for result in results]
+        rows = []
+        for index, (result, own) in enumerate(zip(results, variables, strict=True), 1):
+            names = result.participant or participant, result.trial, _item(result.item, own), index
+            rows.append((*names, result.excluded is None, result.excluded, result.correct))
+        self._trials = pl.DataFrame(rows, NAMES | OUTCOME, orient="row")
+        self._variables = self._trials.select(INDEX).hstack(free_columns(variables, _TAKEN, "var_"))
+        self._starts_s = pl.Series([None, *(result.start_s for result in results)], dtype=pl.Float64)
+
+    def all(self) -> dict[str, pl.DataFrame]:
+        """Each table but the samples, by its name."""
+        analysis = self._analysis
+        aois, reading = regions.region_tables(analysis.trials)
+        fixations = self._timed(analysis.fixation_timeline, fields_of(analysis.fixations, _FIXATION))
+        saccades = self._timed(analysis.saccades, _saccade_columns(analysis.saccades.events))
+        blinks = self._timed(analysis.blinks, fields_of(analysis.blinks.events, _SPAN))
+        return {
+            "trials": self._trial_table(),
+            "fixations": self._with_variables(fixations),
+            "saccades": self._named(saccades),
+            "blinks": self._named(blinks),
+            "markers": self._named(self._markers()),
+            "triggers": self._named(self._triggers()),
+            "aois": self._with_variables(aois),
+            "reading": self._with_variables(reading),
+            "words": self._named(word_table(analysis.trials)),
+            "plugin_messages": self._named(self._messages()),
+        }
+
+    def samples(self) -> Iterator[pl.DataFrame]:
+        """The table of samples, in parts, since all of it at once is larger than the recording."""
+        waiting, rows = [pl.DataFrame(schema=SAMPLES)], 0
+        for part in sample_columns(self._analysis):
+            waiting.append(part)
+            rows += part.height
+            if rows >= _SAMPLES_AT_ONCE:
+                yield self._named(pl.concat(waiting, rechunk=True))
+                waiting, rows = waiting[:1], 0
+        yield self._named(pl.concat(waiting, rechunk=True))
+
+    def _named(self, table: pl.DataFrame) -> pl.DataFrame:
+        """Put the trial's names and outcome before each row."""
+        named = table.join(self._trials.drop("correct"), INDEX, "left", maintain_order="left")
+        named = named.with_columns(pl.col("participant").fill_null(pl.lit(self._only_participant, pl.String)))
+        first = [*NAMES, "included", "excluded"]
+        return named.select(*first, pl.exclude(first))
+
+    def _with_variables(self, table: pl.DataFrame) -> pl.DataFrame:
+        conditions = self._trials.select(INDEX, "correct").hstack(self._variables.drop(INDEX))
+        return self._named(table).join(conditions, INDEX, "left", maintain_order="left")
+
+    def _timed(self, timeline: Timeline[Any], table: pl.DataFrame, time: str = "start_s") -> pl.DataFrame:
+        """Add each event's trial, and its time since that began."""
+        index = pl.Series(INDEX, timeline.trials, pl.Int64) + 1
+        trial_ms = ((table[time] - self._starts_s.gather(index.fill_null(0))) * 1000).round(3)
+        return table.hstack([index, trial_ms.alias("trial_ms")])
+
+    def _trial_table(self) -> pl.DataFrame:
+        trials = self._analysis.trials
+        facts = pl.DataFrame([_trial_row(trial) for trial in trials], _TRIAL, orient="row")
+        quality = fields_of((trial.result.quality for trial in trials), _QUALITY)
+        columns = [self._trials, self._variables.drop(INDEX), facts.drop("scanpath"), quality]
+        table = pl.DataFrame([column for frame in columns for column in frame])
+        parts = [flattened(_analysis_parts(trial)) for trial in trials]
+        return table.hstack([*free_columns(parts, {*_TAKEN, *table.columns}, "plugin_"), facts["scanpath"]])
+
+    def _markers(self) -> pl.DataFrame:
+        markers = self._analysis.markers
+        table = fields_of(markers.events, {"name": pl.String, "t_s": pl.Float64, "stream": pl.String})
+        table.insert_column(1, column_of("value", [marker.value for marker in markers.events]))
+        return self._timed(markers, table, "t_s")
+
+    def _triggers(self) -> pl.DataFrame:
+        triggers: Timeline[Any] = Timeline()
+        for number, trial in enumerate(self._analysis.trials):
+            for trigger in trial.result.triggers:
+                triggers.add(trigger, number)
+        return self._timed(triggers, fields_of(triggers.events, _TRIGGER), "t_s")
+
+    def _messages(self) -> pl.DataFrame:
+        messages = self._analysis.messages
+        table = fields_of(messages.events, {"type": pl.String})
+        table = table.hstack([pl.Series(INDEX, messages.trials, pl.Int64) + 1])
+        fields = [flattened(_as_sent(message.fields)) for message in messages.events]
+        return table.hstack(free_columns(fields, {"file", "type", *NAMES, *OUTCOME}, "plugin_"))
+
+
+def _item(item: str | None, variables: dict[str, Any]) -> str | None:
+    """A trial without an item takes it from a variable of that name, which it removes."""
+    if item is None:
+        for name in variables:
+            if name.casefold() == "item":
+                return str(variables.pop(name))
+    return item
+
+
+def _trial_row(trial: AnalysedTrial) -> tuple[Any, ...]:
+    result = trial.result
+    times = result.start_s, result.end_s, round(1000 * (result.end_s - result.start_s), 3)
+    return trial.note, result.reason, result.study, result.trial_id, *times, " ".join(result.scanpath) or None
+
+
+def _analysis_parts(trial: AnalysedTrial) -> dict[str, Any]:
+    parts = _as_sent(trial.result.analyses)
+    if (mean := trial.result.participant_sr) and mean.score:
+        parts["sr"] = {"predicted_score": mean.score.predicted}
+    return parts
+
+
+def _as_sent(fields: dict[str, Any]) -> dict[str, Any]:
+    """A plug-in's values in the plain types that a client would get."""
+    return msgspec.json.decode(to_json(fields), type=dict[str, Any])
+
+
+def _saccade_columns(saccades: list[Saccade]) -> pl.DataFrame:
+    ends = np.array([(*saccade.from_px, *saccade.to_px) for saccade in saccades], float).reshape(-1, 4)
+    places = pl.DataFrame(ends, _floats("from_x_px", "from_y_px", "to_x_px", "to_y_px"), orient="row")
+    table = fields_of(saccades, _SPAN).hstack(places).hstack(fields_of(saccades, _AMPLITUDE))
+    return table.fill_nan(None)
