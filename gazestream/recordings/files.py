@@ -1,35 +1,22 @@
 """Opens a recording of any format."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from gazestream.core.errors import InputError
-from gazestream.core.inputs import TrialStart
+from gazestream.core.inputs import Entry, Fixation, TrialStart
 from gazestream.core.layout import Layout
-from gazestream.core.samples import Screen
-from gazestream.recordings.layouts import lay_over, read_layouts
-from gazestream.recordings.messages.marks import Marks
+from gazestream.recordings.layouts import LayoutsByTrial, as_one_trial, lay_over, read_layouts
+from gazestream.recordings.options import ReadOptions
 from gazestream.recordings.recording import Recording
 from gazestream.tables.textfile import head
 
+__all__ = ["ReadOptions", "read_recording", "stem"]
+
 _ASC_STARTS = (b"** CONVERTED FROM", b"** DATE:")
-
-
-@dataclass(frozen=True)
-class ReadOptions:
-    """What the user adds to a file. `columns` is for tables and `channels` for XDF."""
-
-    screen: Screen = field(default_factory=Screen)
-    layout: Path | None = None
-    columns: dict[str, str] = field(default_factory=dict)
-    channels: dict[str, str] = field(default_factory=dict)
-    participant: str | None = None
-    marks: Marks = field(default_factory=Marks)
-    ias_folder: Path | None = None
-    tracker_events: bool = False
-    """Whether the tracker's own fixations, saccades and blinks are wanted, beside the samples."""
 
 
 def stem(path: Path) -> str:
@@ -40,22 +27,46 @@ def stem(path: Path) -> str:
 
 
 def read_recording(path: Path, options: ReadOptions = ReadOptions()) -> Recording:
+    """A file's log, with the user's screen, layouts and participant."""
+    path = Path(path)
+    if options.ias_folder is not None and not Path(options.ias_folder).is_dir():
+        raise InputError(f"--ias-folder takes a folder, and {options.ias_folder} is none")
     layouts = None if options.layout is None else read_layouts(Path(options.layout))
-    recording = _read(Path(path), options, one_layout=isinstance(layouts, Layout))
+    recording = _read(path, options, one_layout=isinstance(layouts, Layout))
     recording.screen = recording.screen.overridden_by(options.screen)
-    if layouts is not None:
-        try:
-            recording.log = lay_over(list(recording.log), layouts, recording.notes)
-        except InputError as error:
-            raise InputError(f"{path}: {error}") from None
-    if options.participant is not None:
-        recording.log = [
-            replace(entry, participant=options.participant)
-            if isinstance(entry, TrialStart) and entry.participant is None
-            else entry
-            for entry in recording.log
-        ]
+    if options.tracker_events and not any(isinstance(entry, Fixation) for entry in recording.log):
+        raise InputError(f"{path} has none of the tracker's own fixations; choose another --detector")
+    if layouts is not None or options.participant is not None:
+        own_log, notes = recording.log, recording.notes
+        log = _Rereadable(lambda: _amended(path, own_log, layouts, options.participant, notes))
+        recording.log = list(log) if isinstance(own_log, list) else log
     return recording
+
+
+@dataclass
+class _Rereadable:
+    """A log that is too long to hold, and is made anew each time that it is read."""
+
+    make: Callable[[], Iterator[Entry]]
+
+    def __iter__(self) -> Iterator[Entry]:
+        return self.make()
+
+
+def _amended(
+    path: Path,
+    log: Iterable[Entry],
+    layouts: Layout | LayoutsByTrial | None,
+    participant: str | None,
+    notes: list[str],
+) -> Iterator[Entry]:
+    if isinstance(layouts, Layout) and not any(isinstance(entry, TrialStart) for entry in log):
+        log = as_one_trial(log)
+    if layouts is not None:
+        log = lay_over(log, layouts, path, notes)
+    for entry in log:
+        nameless = isinstance(entry, TrialStart) and entry.participant is None
+        yield replace(entry, participant=participant) if nameless else entry
 
 
 def _unzipped(path: Path) -> Path:
@@ -72,11 +83,11 @@ def _read(path: Path, options: ReadOptions, one_layout: bool) -> Recording:
     if start.startswith(b"SR_RESEARCH") or suffix == ".edf":
         from gazestream.recordings.eyelink.edf import read_edf
 
-        return read_edf(path)
+        return read_edf(path, options)
     if start.startswith(_ASC_STARTS) or (suffix == ".asc" and not options.columns):
         from gazestream.recordings.eyelink.asc import read_asc
 
-        return read_asc(path)
+        return read_asc(path, options)
     from gazestream.recordings.tabular.reader import read_gaze_table
 
-    return read_gaze_table(path, options.screen, options.columns, one_layout)
+    return read_gaze_table(path, options, one_layout)

@@ -2,8 +2,9 @@
 
 import json
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import msgspec
 from msgspec.structs import replace
@@ -12,13 +13,15 @@ from gazestream.core.errors import InputError, listed
 from gazestream.core.inputs import Entry, Fixation, LayoutUpdate, TrialEnd, TrialStart
 from gazestream.core.layout import Layout
 from gazestream.core.samples import Samples
-from gazestream.recordings.assembly import WHOLE_RECORDING
-from gazestream.tables.textfile import head, plain
+from gazestream.recordings.recording import WHOLE_RECORDING
+from gazestream.tables.textfile import head, plain, read_text
 
 VERSION = 1
 MAX_JSON_BYTES = 256 << 20
 
 T = TypeVar("T")
+LayoutsByTrial: TypeAlias = dict[tuple[str | None, str], Layout]
+"""By participant and trial. Without a participant, a layout is for anyone's trial of that name."""
 
 
 def read_json(path: Path) -> dict[str, Any]:
@@ -29,13 +32,9 @@ def read_json(path: Path) -> dict[str, Any]:
             raise ValueError(f"the key {Counter(key for key, _ in pairs).most_common(1)[0][0]!r} is repeated")
         return result
 
-    text = head(path, MAX_JSON_BYTES + 4)
-    if len(text) > MAX_JSON_BYTES:
-        raise InputError(f"{path} is larger than the limit of {MAX_JSON_BYTES >> 20} MB")
+    text = read_text(path, MAX_JSON_BYTES)
     try:
         document = json.loads(text, object_pairs_hook=unique)
-    except UnicodeDecodeError:
-        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from None
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid JSON: {error}") from None
     return decode(document, dict[str, Any], str(path))
@@ -48,8 +47,12 @@ def decode(document: object, kind: type[T], place: str) -> T:
         raise InputError(f"{place}: {error}") from None
 
 
-def read_layouts(path: Path) -> Layout | dict[str, Layout]:
-    """One layout, or one for each trial by name."""
+def read_layouts(path: Path) -> Layout | LayoutsByTrial:
+    """One layout, or one for each trial, from a layout file or Data Viewer's interest-area report."""
+    if path.suffix.lower() != ".json" and b"{" not in head(path, 1024).lstrip()[:1]:
+        from gazestream.recordings.tabular.area_report import read_area_report
+
+        return read_area_report(path)
     document = read_json(path)
     if (version := document.pop("version", VERSION)) != VERSION:
         raise InputError(
@@ -63,41 +66,62 @@ def read_layouts(path: Path) -> Layout | dict[str, Layout]:
     trials = decode(document.pop("trials"), dict[str, Any], f"{path}, `trials`")
     if document:
         raise InputError(f"{path} has {listed(document)} beside `trials`; put each layout under its trial")
-    return {plain(name): decode(layout, Layout, f"{path}, trial {name!r}") for name, layout in trials.items()}
+    return {
+        (None, plain(name)): decode(layout, Layout, f"{path}, trial {name!r}")
+        for name, layout in trials.items()
+    }
 
 
-def lay_over(log: list[Entry], layouts: Layout | dict[str, Layout], notes: list[str]) -> list[Entry]:
-    """The log with these layouts in place of its own."""
-    names = [plain(entry.trial) for entry in log if isinstance(entry, TrialStart)]
-    if isinstance(layouts, Layout):
-        if not names:
-            return _as_one_trial(log, layouts)
-        layouts = dict.fromkeys(names, layouts)
-    if not layouts.keys() & names:
-        marked = f"the recording's are {listed(names)}" if names else "the recording marks no trials"
-        raise InputError(f"the layout file matches no trial: its trials are {listed(layouts)}, and {marked}")
-    if unmatched := [name for name in names if name not in layouts]:
-        notes.append(f"the layout file has no layout for the trials {listed(unmatched)}")
-    result: list[Entry] = []
-    replaced = False
+def lay_over(
+    log: Iterable[Entry], layouts: Layout | LayoutsByTrial, path: Path, notes: list[str]
+) -> Iterator[Entry]:
+    """The log with these layouts. AOIs alone are added to a trial's own text; all else is replaced."""
+    given: Layout | None = None
+    matched, unmatched = False, []
     for entry in log:
-        if isinstance(entry, TrialStart) and (replaced := plain(entry.trial) in layouts):
-            entry = replace(entry, layout=layouts[plain(entry.trial)])
-        if not (replaced and isinstance(entry, LayoutUpdate)):
-            result.append(entry)
-    return result
+        if isinstance(entry, TrialStart):
+            given = _layout_for(entry, layouts)
+            matched |= given is not None
+            unmatched += [entry.trial] if given is None else []
+        if given is None or not isinstance(entry, TrialStart | LayoutUpdate):
+            yield entry
+        elif not given.sentences and entry.layout.sentences:
+            yield replace(entry, layout=replace(entry.layout, aois=given.aois))
+        elif isinstance(entry, TrialStart):
+            yield replace(entry, layout=given)
+    if not matched and not isinstance(layouts, Layout):
+        marked = f"the recording's are {listed(unmatched)}" if unmatched else "the recording marks no trials"
+        names = listed(trial if who is None else f"{trial} of {who}" for who, trial in layouts)
+        raise InputError(f"{path}: the layout file matches no trial: its trials are {names}, and {marked}")
+    note = f"the layout file has no layout for the trials {listed(unmatched)}"
+    if unmatched and note not in notes:
+        notes.append(note)
 
 
-def _as_one_trial(log: list[Entry], layout: Layout) -> list[Entry]:
-    extents = [
-        (place, entry.start_us, entry.end_us)
-        if isinstance(entry, Fixation)
-        else (place, int(entry.t_us[0]), int(entry.t_us[-1]))
-        for place, entry in enumerate(log)
-        if isinstance(entry, Fixation) or (isinstance(entry, Samples) and len(entry))
-    ]
-    if not extents:
-        return log
-    (first, start_us, _), (last, _, end_us) = extents[0], extents[-1]
-    start = TrialStart(start_us, WHOLE_RECORDING, layout)
-    return [*log[:first], start, *log[first : last + 1], TrialEnd(end_us), *log[last + 1 :]]
+def _layout_for(start: TrialStart, layouts: Layout | LayoutsByTrial) -> Layout | None:
+    if isinstance(layouts, Layout):
+        return layouts
+    trial = plain(start.trial)
+    return layouts.get((start.participant, trial)) or layouts.get((None, trial))
+
+
+def as_one_trial(log: Iterable[Entry]) -> Iterator[Entry]:
+    """The log of a recording that marks no trials, with one trial around all its gaze."""
+    end_us = None
+    held: list[Entry] = []  # These may turn out to come after the last gaze.
+    for entry in log:
+        if isinstance(entry, Fixation):
+            first_us, last_us = entry.start_us, entry.end_us
+        elif isinstance(entry, Samples) and len(entry):
+            first_us, last_us = int(entry.t_us[0]), int(entry.t_us[-1])
+        else:
+            held.append(entry)
+            continue
+        yield from held
+        if end_us is None:
+            yield TrialStart(first_us, WHOLE_RECORDING)
+        yield entry
+        end_us, held = last_us, []
+    if end_us is not None:
+        yield TrialEnd(end_us)
+    yield from held

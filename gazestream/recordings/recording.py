@@ -3,11 +3,12 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-import numpy as np
-
-from gazestream.core.inputs import Command, Entry, TrialEnd
+from gazestream.core.inputs import Entry, Note, Row, TrialEnd
 from gazestream.core.samples import Samples, Screen
 from gazestream.core.settings import Settings
+
+WHOLE_RECORDING = "1"
+"""The name of the one trial of a recording that marks none."""
 
 
 @dataclass
@@ -27,20 +28,29 @@ class Recording:
     """The gaze came from a simulator, and not from a person."""
     copy: bool = False
     """The gaze was played from another recording, so it would count twice beside that one."""
+    messages: list[tuple[int, str]] = field(default_factory=list)
+    """An EyeLink file's messages with their stamps, as the tracker got them."""
 
 
-def interleave(samples: Samples, commands: Iterable[Command]) -> list[Entry]:
-    """Put commands, in their order, at their places among samples whose time does not run backwards."""
+def time_of(note: Note) -> int | None:
+    """Where a note stands among samples. A file's own fixation, saccade or blink stands at its start."""
+    return note.start_us if isinstance(note, Row) else getattr(note, "t_us", None)
+
+
+def interleave(samples: Samples, notes: Iterable[Note]) -> list[Entry]:
+    """Put notes, in their order, at their places among samples whose time does not run backwards.
+
+    A note comes before the sample of its own time, and a trial's end after it.
+    """
     log: list[Entry] = []
     done = 0
-    for command in commands:
-        place = int(
-            np.searchsorted(samples.t_us, command.t_us, "right" if isinstance(command, TrialEnd) else "left")
-        )
-        if place > done:
-            log.append(samples[done:place])
-            done = place
-        log.append(command)
+    for note in notes:
+        if (t_us := time_of(note)) is not None:
+            place = int(samples.t_us.searchsorted(t_us, "right" if isinstance(note, TrialEnd) else "left"))
+            if place > done:
+                log.append(samples[done:place])
+                done = place
+        log.append(note)
     if done < len(samples):
         log.append(samples[done:])
     return log

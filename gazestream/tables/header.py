@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import TypeAlias
 
 from gazestream.core.errors import InputError, listed
-from gazestream.tables.textfile import HEAD_BYTES, head
+from gazestream.tables.textfile import head
 
 MAX_HEADER_LINE = 200
-SEPARATORS = "\t,;"
+SEPARATORS = "\t,;|"
 
 Required: TypeAlias = Sequence[str | tuple[str, ...]]
 """Column names; a tuple lists alternatives."""
@@ -71,14 +71,13 @@ class Top:
     def __init__(self, path: Path) -> None:
         start = head(path)
         if b"\0" in start:
-            raise InputError(f"{path} is not UTF-8 text; if it is a table, save it as 'CSV UTF-8'")
+            raise InputError(f"{path} is not text; if it is a table, save it as 'CSV UTF-8'")
         if not start.strip():
             raise InputError(f"{path} is empty")
         self.path = path
         text = start.decode(errors="replace")
         self.lines = text.split("\n" if "\n" in text else "\r", 2 * MAX_HEADER_LINE)
-        if len(self.lines) > 2 * MAX_HEADER_LINE or (len(start) >= HEAD_BYTES - 3 and len(self.lines) > 1):
-            self.lines.pop()
+        del self.lines[2 * MAX_HEADER_LINE :]
         self._candidates: list[Header] = []
 
     def _header(self, line: int) -> Header:

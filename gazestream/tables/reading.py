@@ -13,6 +13,7 @@ from gazestream.tables.table import LINE, Table
 from gazestream.tables.textfile import BLOCK_BYTES, blocks
 
 _TOTALS = re.compile(r"(grand )?(total|sum|mean|average)s?:?", re.I)
+_QUOTED_CELL = re.compile(rb'"(?<![^\t\n]")[^"\n]*(?:""[^"\n]*)*"(?![^\t\r\n])')
 
 
 def read_table(path: Path, required: Required) -> Table:
@@ -90,10 +91,8 @@ def _parse(block: bytes, header: Header, places: list[int], line: int) -> pl.Dat
             truncate_ragged_lines=True,
         )
 
-    # Trackers write tab-separated files without quoting, so there a lone quotation mark is only a character.
-    lone = (
-        header.separator == "\t" and b'"' in block and any(row.count(b'"') % 2 for row in block.split(b"\n"))
-    )
+    # Trackers write tab-separated files without quoting, so there a stray quotation mark is a character.
+    lone = header.separator == "\t" and b'"' in block and b'"' in _QUOTED_CELL.sub(b"", block)
     try:
         frame = split(None if lone else '"').with_row_index(LINE, line)
     except pl.exceptions.PolarsError:

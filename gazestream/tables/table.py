@@ -48,7 +48,9 @@ class Table:
     def text(self, name: str) -> list[str | None]:
         """A column without surrounding spaces; an empty cell is None."""
         cells = self.cells(name).str.strip_chars().str.replace(f"^'({FORMULA_START})", "$1")
-        self._refuse(name, cells.str.contains("\ufffd"), "is not UTF-8; save the file as 'CSV UTF-8'")
+        self._refuse(
+            name, cells.str.contains("\ufffd"), "has a damaged character; save the file as 'CSV UTF-8'"
+        )
         return [plain(cell or "") or None for cell in cells.to_list()]
 
     def numbers(self, name: str) -> Floats:

@@ -1,13 +1,16 @@
 """Reads the text that SR Research's edf2asc writes."""
 
+import math
 import re
 from pathlib import Path
 
 import numpy as np
 
 from gazestream.core.errors import InputError
-from gazestream.recordings.eyelink.contents import LEFT, RIGHT, TOPICS, Contents
+from gazestream.recordings.eyelink.contents import LEFT, RIGHT, Contents
+from gazestream.recordings.eyelink.events import TrackerEvent
 from gazestream.recordings.eyelink.scanner import scan
+from gazestream.recordings.options import ReadOptions
 from gazestream.recordings.recording import Recording
 from gazestream.tables.textfile import blocks, head
 
@@ -16,11 +19,13 @@ _MAX_UNREAD_ROWS = 1000
 _NUMBER = rb"\d{1,12}(?:[.,]\d{1,3})?"
 _MESSAGE = re.compile(rb"MSG\s+(%b)\s+(.*)" % _NUMBER)
 _SAMPLE = re.compile(rb"%b((?:\t *(?:-?%b|\.)(?=\s|$)){3,})" % (_NUMBER, _NUMBER))
+_EVENT = re.compile(rb"E(FIX|SACC|BLINK)\s+([LR])" + (rb"\s+(%b)" % _NUMBER) * 3 + rb"(.*)")
+_VALUE = re.compile(rb"-?%b" % _NUMBER)
 _RESOLUTION = re.compile(rb"\sRES\s+(%b)\s+(%b)" % (_NUMBER, _NUMBER))
 
 
-def read_asc(path: Path) -> Recording:
-    reader = _Reader(path)
+def read_asc(path: Path, options: ReadOptions) -> Recording:
+    reader = _Reader(path, options)
     for block in blocks(path):
         reader.read(block)
     return reader.finish()
@@ -30,10 +35,28 @@ def _number(text: bytes) -> float:
     return float(text.replace(b",", b"."))
 
 
+def _microseconds(text: bytes) -> int:
+    return round(_number(text) * 1000)
+
+
+def _event(line: re.Match[bytes]) -> TrackerEvent | None:
+    kind, eye, start, end, duration, rest = line.groups()
+    start_us, end_us = _microseconds(start), _microseconds(end)
+    times = start_us, end_us, max(_microseconds(duration) - (end_us - start_us), 0)
+    values = tuple(_number(field) if _VALUE.fullmatch(field) else math.nan for field in rest.split()[:4])
+    side = LEFT if eye == b"L" else RIGHT
+    if kind == b"BLINK":
+        return TrackerEvent("blink", side, *times, ())
+    if kind == b"FIX":
+        return TrackerEvent("fixation", side, *times, values) if len(values) >= 3 else None
+    return TrackerEvent("saccade", side, *times, values) if len(values) == 4 else None
+
+
 class _Reader:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, options: ReadOptions) -> None:
         self.path = path
-        self.contents = Contents(path)
+        self.contents = Contents(path, options)
+        self.events_on_screen = True
         self.line = 1
         self.unread = 0
         self.first_unread = ""
@@ -54,10 +77,15 @@ class _Reader:
             columns = self.contents.columns
             at, lines, samples, found = scan(text, at, columns, self.t_us, self.values, self.messages)
             self.line += lines
-            for start, end, before in self.messages[:found].tolist():
-                if TOPICS.search(block, start, end) and (match := _MESSAGE.match(block, start, end)):
-                    self.contents.add_message(_number(match[1]), match[2], self.contents.count + before)
+            row = self.contents.count
             self.contents.add_samples(self.t_us[:samples], self.values[: samples * columns])
+            wants_events = self.contents.wants_events and self.events_on_screen
+            for start, end, before in self.messages[:found].tolist():
+                if match := _MESSAGE.match(block, start, end):
+                    text_of_message = match[2].decode(errors="replace").strip()
+                    self.contents.add_message(_microseconds(match[1]), text_of_message, row + before)
+                elif wants_events and (match := _EVENT.match(block, start, end)) and (event := _event(match)):
+                    self.contents.blocks[-1].events.append(event)
             if at < len(block) and samples < _ROWS and found < len(self.messages):
                 end = block.index(b"\n", at) + 1
                 if self._take(block[at:end]):
@@ -68,8 +96,12 @@ class _Reader:
         """Act on a line at which the scan stopped. False if it is to be scanned again."""
         word, *fields = line.split()
         eyes = tuple(eye for eye, name in ((LEFT, b"LEFT"), (RIGHT, b"RIGHT")) if name in fields)
+        t_us = _microseconds(fields[0]) if fields and re.fullmatch(_NUMBER, fields[0]) else None
         if word == b"START" and eyes:
-            self.contents.begin(eyes)
+            self.contents.begin(eyes, t_us)
+        elif word == b"EVENTS" and eyes:
+            self.events_on_screen = fields[0] == b"GAZE"
+            self._read_rate(line)
         elif word == b"SAMPLES" and eyes:
             if fields[0] in (b"HREF", b"PUPIL"):
                 raise InputError(
@@ -77,13 +109,12 @@ class _Reader:
                     "positions; convert the EDF file again with 'edf2asc -sg'"
                 )
             self.contents.begin(eyes)
-            if rate := re.search(rb"RATE\s+(\d{2,4})\b", line):
-                self.contents.rate_hz = float(rate[1])
+            self._read_rate(line)
         elif word == b"PRESCALER" and self.contents.columns and fields and re.fullmatch(_NUMBER, fields[0]):
             self.contents.blocks[-1].prescaler = _number(fields[0]) or 1
         elif word == b"END":
             match = _RESOLUTION.search(line)
-            self.contents.end((_number(match[1]) + _number(match[2])) / 2 if match else None)
+            self.contents.end(t_us, (_number(match[1]) + _number(match[2])) / 2 if match else None)
         elif word.startswith(b">>>"):
             self.contents.interrupt()  # A calibration's rows of numbers follow.
         elif word[:1].isdigit():
@@ -93,6 +124,10 @@ class _Reader:
                 return False
             self._skip(line)
         return True
+
+    def _read_rate(self, line: bytes) -> None:
+        if rate := re.search(rb"RATE\s+(\d{2,4})\b", line):
+            self.contents.rate_hz = float(rate[1])
 
     def _begin_unannounced(self, numbers: int, fields: list[bytes]) -> None:
         """'edf2asc -s' writes no START. A row has three flags for one eye and five for two."""

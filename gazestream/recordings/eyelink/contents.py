@@ -1,168 +1,210 @@
-"""Collects an EyeLink file's blocks, samples and messages, and makes a recording of them."""
+"""Collects an EyeLink file's blocks, samples, events and messages, and makes a recording of them."""
 
-import re
 import statistics
-from bisect import bisect_left, bisect_right
-from dataclasses import dataclass
+from bisect import bisect_right
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from gazestream.core.errors import InputError
-from gazestream.core.inputs import Break
+from gazestream.core.gaze import blank_lost
 from gazestream.core.samples import Floats, Ints, Samples, Screen, X, Y
-from gazestream.recordings.assembly import Span, assemble
-from gazestream.recordings.eyelink.trials import Message, find_trials
+from gazestream.recordings.eyelink.events import TrackerEvent, longest_tracked, rows_of
+from gazestream.recordings.eyelink.frames import Frame, frame_in
+from gazestream.recordings.messages.interpreter import Interpreter
+from gazestream.recordings.options import ReadOptions
 from gazestream.recordings.recording import Recording
-from gazestream.recordings.repairs import blank_sentinels, restore_half_milliseconds
+from gazestream.recordings.repairs import restore_half_milliseconds
+from gazestream.recordings.stretches import Stretch, log_of, no_samples, on_timeline
 
 LEFT, RIGHT = range(2)
-TOPICS = re.compile(rb"TRIALID|TRIAL_RESULT|IAREA|_COORDS|TRIAL_VAR\s+(?i:item)\s")
-"""Found in every message that matters here."""
-
-_OFFSET = re.compile(r"([+-]?\d{1,9}(?:\.\d+)?)\s+")
-_COORDS = re.compile(r"(GAZE|DISPLAY)_COORDS[\s=]+" + r"[\s,]+".join([r"(-?\d{1,5}(?:\.\d*)?)"] * 4))
 
 
 @dataclass
 class Block:
-    """The samples from START to END, of which `first` is the first's row in the file."""
+    """What lies between START and END. `first` and `stop` count the file's samples."""
 
     first: int
     eyes: tuple[int, ...]
+    start_us: int | None = None
+    end_us: int | None = None
+    stop: int = 0
     prescaler: float = 1
     px_per_deg: float | None = None
+    events: list[TrackerEvent] = field(default_factory=list)
 
 
-@dataclass(frozen=True)
-class _Frame:
-    """The coordinates of the screen's edges, from `row` on."""
+class _Message(NamedTuple):
+    """`place` is the number of blocks begun and of samples read before it."""
 
-    row: int
-    left: float
-    top: float
-    right: float
-    bottom: float
-
-    @property
-    def size_px(self) -> tuple[float, float]:
-        """SR's software names the last pixel (1279) and PyGaze the size (1280); screens' sizes are even."""
-        width, height = round(abs(self.right - self.left)), round(abs(self.bottom - self.top))
-        return float(width + width % 2), float(height + height % 2)
+    t_us: int
+    text: str
+    place: tuple[int, int]
+    in_block: bool
 
 
 class Contents:
     """`columns` is how many values a sample of the open block has, and 0 between blocks."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, options: ReadOptions) -> None:
         self.path = path
+        self.options = options
         self.notes: list[str] = []
         self.blocks: list[Block] = []
         self.columns = 0
         self.count = 0
         self.rate_hz: float | None = None
-        self._messages: list[Message] = []
-        self._frames: dict[str, list[_Frame]] = {"GAZE": [], "DISPLAY": []}
+        self._messages: list[_Message] = []
+        self._frames: dict[str, list[tuple[int, Frame]]] = {"GAZE": [], "DISPLAY": []}
         self._unended = 0
         # A bytearray grows in place, where joining arrays would need the memory twice.
         self._t_us = bytearray()
         self._values = bytearray()
 
-    def begin(self, eyes: tuple[int, ...]) -> None:
-        if self.columns and self.blocks[-1].first == self.count:
+    def begin(self, eyes: tuple[int, ...], start_us: int | None = None) -> None:
+        """Without a time, this may only name the eyes of a block that has just begun."""
+        if start_us is None and self.columns and self.blocks[-1].first == self.count:
             self.blocks[-1].eyes = eyes
         else:
             self.interrupt()
-            self.blocks.append(Block(self.count, eyes))
+            self.blocks.append(Block(self.count, eyes, start_us))
         self.columns = 3 * len(eyes)
 
     def interrupt(self) -> None:
         self._unended += self.columns > 0
         self.columns = 0
 
-    def end(self, px_per_deg: float | None) -> None:
-        if self.columns and px_per_deg is not None and 1 < px_per_deg < 1000:
-            self.blocks[-1].px_per_deg = px_per_deg
+    def end(self, end_us: int | None, px_per_deg: float | None) -> None:
+        if self.columns:
+            self.blocks[-1].end_us = end_us
+            if px_per_deg is not None and 1 < px_per_deg < 1000:
+                self.blocks[-1].px_per_deg = px_per_deg
         self.columns = 0
+
+    @property
+    def wants_events(self) -> bool:
+        return bool(self.columns) and (self.options.tracker_events or self.blocks[-1].first == self.count)
 
     def add_samples(self, t_us: Ints, values: Floats) -> None:
         self._t_us += t_us.data
         self._values += values.data
         self.count += len(t_us)
 
-    def add_message(self, t_ms: float, raw: bytes, row: int) -> None:
-        """A leading number says how long before its stamp the event was, as Data Viewer reads it."""
-        text = raw.decode(errors="replace").strip()
-        if offset := _OFFSET.match(text):
-            t_ms -= float(offset[1])
-            text = text[offset.end() :]
-        if coords := _COORDS.match(text):
-            frame = _Frame(row, *map(float, coords.groups()[1:]))
-            if all(frame.size_px):
-                self._frames[coords[1]].append(frame)
-        else:
-            self._messages.append(Message(round(t_ms * 1000), text, row))
+    def add_message(self, t_us: int, text: str, row: int) -> None:
+        """`row` is the number of samples before it."""
+        self._messages.append(_Message(t_us, text, (len(self.blocks), row), bool(self.columns)))
+        if "COORDS" in text and (found := frame_in(text)):
+            opens_block = bool(self.columns) and self.blocks[-1].first == row
+            self._frames[found[0]].append((len(self.blocks) - opens_block, found[1]))
 
     def recording(self) -> Recording:
-        if not self.count:
-            raise InputError(
-                f"{self.path} has no EyeLink samples in its {len(self.blocks)} recording blocks; "
-                "if it was converted with events only, convert the EDF file again with samples"
-            )
         self.interrupt()
         if self._unended:
             self.notes.append(f"recording blocks without an END: {self._unended}")
-        stops = [block.first for block in self.blocks[1:]] + [self.count]
-        extents = [
-            (block, stop) for block, stop in zip(self.blocks, stops, strict=True) if stop > block.first
-        ]
-        samples = Samples(np.frombuffer(self._t_us, np.int64), self._gaze(extents))
-        blank_sentinels(samples.gaze)
-        sizes = [self._mend(block, samples[block.first : stop]) for block, stop in extents]
+        for block, stop in zip(self.blocks, [*(b.first for b in self.blocks[1:]), self.count], strict=False):
+            block.stop = stop
+        used = {n: block for n, block in enumerate(self.blocks) if block.stop > block.first or block.events}
+        if not used:
+            raise InputError(
+                f"{self.path} has no EyeLink samples or fixations in its {len(self.blocks)} recording "
+                "blocks; convert the EDF file again with edf2asc's defaults"
+            )
+        frames = {number: self._frame(number) for number in used}
+        screen = self._screen(list(used.values()), list(frames.values()))
+        stretches, places = self._stretches(used, frames)
+        interpreter = Interpreter(
+            self.options.marks, folder=self.path.parent, areas_folder=self.options.ias_folder, screen=screen
+        )
+        log = log_of(stretches, self._timed(stretches, places), interpreter, self.notes)
+        messages = [(message.t_us, message.text) for message in self._messages]
+        return Recording(log, screen, self.notes, stated_rate_hz=self.rate_hz, messages=messages)
+
+    def _frame(self, block: int) -> Frame | None:
+        frames = self._frames["GAZE"] or self._frames["DISPLAY"]
+        latest = bisect_right(frames, block, key=lambda pair: pair[0]) - 1
+        return frames[max(latest, 0)][1] if frames else None
+
+    def _screen(self, blocks: list[Block], frames: list[Frame | None]) -> Screen:
+        sizes = [frame.size_px if frame else None for frame in frames]
         if len(set(sizes)) > 1:
             self.notes.append("the screen's size changes within the file; the first is reported")
-        scales = [block.px_per_deg for block, _ in extents if block.px_per_deg]
+        scales = [block.px_per_deg for block in blocks if block.px_per_deg]
         screen = Screen(sizes[0], measured_px_per_deg=statistics.median(scales) if scales else None)
+        return screen.overridden_by(self.options.screen)
 
-        restarts = (np.flatnonzero(samples.t_us[1:] < samples.t_us[:-1]) + 1).tolist()
-        if restarts:
-            self.notes.append(f"steps back in time were read as new clocks: {len(restarts)}")
-        firsts = [block.first for block, _ in extents]
-        spans = find_trials(self._messages, samples.t_us, firsts, restarts, self.path, self.notes)
-        breaks = {stop: Break() for _, stop in extents}
-        breaks |= dict.fromkeys([*restarts, *_pauses_within(spans, firsts)], Break(new_clock=True))
-        log = assemble(self.count, lambda first, stop: [samples[first:stop]], spans, breaks)
-        return Recording(log, screen, self.notes, stated_rate_hz=self.rate_hz)
+    def _stretches(
+        self, blocks: dict[int, Block], frames: dict[int, Frame | None]
+    ) -> tuple[list[Stretch], list[tuple[int, int]]]:
+        """Each block, split where time runs backwards, and the place at which each stretch begins."""
+        samples = self._samples([block for block in blocks.values() if block.stop > block.first])
+        eyes = longest_tracked(event for block in blocks.values() for event in block.events)
+        stretches, places = [], []
+        without_samples = both_eyes = 0
+        for number, block in blocks.items():
+            own = samples[block.first : block.stop]
+            events = block.events if self.options.tracker_events or not len(own) else []
+            rows = rows_of(events, eyes, block.prescaler, frames[number])
+            both_eyes += len({event.eye for event in events}) > 1
+            if not len(own):
+                without_samples += 1
+                first_us = min(block.start_us or events[0].start_us, *(event.start_us for event in events))
+                last_us = max(event.end_us for event in events)
+                # END is stamped a moment after the last sample.
+                last_us = max(last_us, (block.end_us or 0) - 1000)
+                stretches.append(Stretch(own, rows, first_us, last_us))
+                places.append((number + 1, block.first))
+                continue
+            _mend(own, block.prescaler, frames[number])
+            restarts = (np.flatnonzero(own.t_us[1:] < own.t_us[:-1]) + 1).tolist()
+            for first, stop in pairwise([0, *restarts, len(own)]):
+                first_us, last_us = int(own.t_us[first]), int(own.t_us[stop - 1])
+                within = [row for row in rows if not restarts or first_us <= row.start_us <= last_us]
+                stretches.append(Stretch(own[first:stop], within, first_us, last_us))
+                places.append((number + 1, block.first + first))
+        for before, stretch in pairwise(stretches):
+            stretch.clock = before.clock + (stretch.first_us < before.last_us)
+        if stretches[-1].clock:
+            self.notes.append(f"steps back in time were read as new clocks: {stretches[-1].clock}")
+        if without_samples and not self.options.tracker_events:
+            self.notes.append(f"blocks without samples have the tracker's own fixations: {without_samples}")
+        if both_eyes:
+            self.notes.append(f"the tracker's own events are those of the {('left', 'right')[eyes[0]]} eye")
+        return stretches, places
 
-    def _gaze(self, extents: list[tuple[Block, int]]) -> Floats:
+    def _timed(self, stretches: list[Stretch], places: list[tuple[int, int]]) -> Iterator[tuple[int, str]]:
+        """A message between two clocks is on the one whose samples are nearer to it in time."""
+        for t_us, text, place, in_block in self._messages:
+            at = bisect_right(places, place)
+            before, after = stretches[max(at - 1, 0)], stretches[min(at, len(stretches) - 1)]
+            if in_block or abs(t_us - before.last_us) < abs(t_us - after.first_us):
+                yield on_timeline(t_us, before.clock), text
+            else:
+                yield on_timeline(t_us, after.clock), text
+
+    def _samples(self, blocks: list[Block]) -> Samples:
         """One eye, whichever it is, unless some block has both."""
+        if not blocks:
+            return no_samples()
+        t_us = np.frombuffer(self._t_us, np.int64)
         values: Floats = np.frombuffer(self._values).reshape(-1, 3)
-        if len({len(block.eyes) for block, _ in extents}) == 1:
-            return values.reshape(self.count, -1, 3)
+        if len({len(block.eyes) for block in blocks}) == 1:
+            return Samples(t_us, values.reshape(self.count, -1, 3))
         gaze = np.full((self.count, 2, 3), np.nan)
-        for block, stop in extents:
-            size = (stop - block.first) * len(block.eyes)
-            gaze[block.first : stop, block.eyes] = values[:size].reshape(-1, len(block.eyes), 3)
+        for block in blocks:
+            size = (block.stop - block.first) * len(block.eyes)
+            gaze[block.first : block.stop, block.eyes] = values[:size].reshape(-1, len(block.eyes), 3)
             values = values[size:]
-        return gaze
-
-    def _mend(self, block: Block, samples: Samples) -> tuple[float, float] | None:
-        """Bring a block to half milliseconds and to pixels from the top left. Returns its screen's size."""
-        restore_half_milliseconds(samples.t_us)
-        if block.prescaler != 1:
-            samples.gaze[:, :, (X, Y)] /= block.prescaler
-        frames = self._frames["GAZE"] or self._frames["DISPLAY"]
-        if not frames:
-            return None
-        frame = frames[max(bisect_right(frames, block.first, key=lambda frame: frame.row) - 1, 0)]
-        for axis, near, far in ((X, frame.left, frame.right), (Y, frame.top, frame.bottom)):
-            if near or far < near:
-                samples.gaze[:, :, axis] = (samples.gaze[:, :, axis] - near) * np.sign(far - near)
-        return frame.size_px
+        return Samples(t_us, gaze)
 
 
-def _pauses_within(spans: list[Span], firsts: list[int]) -> list[int]:
-    """Where recording resumed within a trial, or in a file that may become one. That gap is not lost gaze."""
-    if not spans:
-        return firsts[1:]
-    return [row for s in spans for row in firsts[bisect_right(firsts, s.first) : bisect_left(firsts, s.stop)]]
+def _mend(samples: Samples, prescaler: float, frame: Frame | None) -> None:
+    """Bring a block to half milliseconds and to pixels from the top left, in place."""
+    restore_half_milliseconds(samples.t_us)
+    if prescaler != 1 or (frame and not frame.is_usual):
+        blank_lost(samples.gaze)  # The values that stand for lost gaze could not be told afterwards.
+        x, y = samples.gaze[:, :, X] / prescaler, samples.gaze[:, :, Y] / prescaler
+        samples.gaze[:, :, X], samples.gaze[:, :, Y] = frame.from_top_left(x, y) if frame else (x, y)

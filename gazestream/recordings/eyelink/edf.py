@@ -12,33 +12,44 @@ from typing import Any
 import numpy as np
 
 from gazestream.core.errors import InputError
-from gazestream.recordings.eyelink.contents import LEFT, RIGHT, TOPICS, Contents
+from gazestream.recordings.eyelink.contents import LEFT, RIGHT, Contents
+from gazestream.recordings.eyelink.events import TrackerEvent
+from gazestream.recordings.options import ReadOptions
 from gazestream.recordings.recording import Recording
+from gazestream.tables.textfile import encoding_of
 
 _MAGIC = b"SR_RESEARCH"
 _EYES = {1: (LEFT,), 2: (RIGHT,), 3: (LEFT, RIGHT)}
 _PATIENCE_S, _SLOWEST_BYTES_PER_S = 60, 200_000
 
 
-def read_edf(path: Path) -> Recording:
+def read_edf(path: Path, options: ReadOptions) -> Recording:
     with path.open("rb") as file:
         if (start := file.read(len(_MAGIC))) != _MAGIC:
             raise InputError(
                 f"{path} is not an EyeLink EDF file: it begins with {start!r}. "
                 "European Data Format files are not read, and a compressed file must be unpacked"
             )
-    contents = Contents(path)
+    contents = Contents(path, options)
     scales: list[float] = []
     for kind, *fields in _records(path):
         if kind == "start" and fields[1] != "GAZE":
             raise InputError(f"{path} holds {fields[1]} samples, not screen positions; GAZE was not recorded")
         if kind == "start" and fields[0] in _EYES:
-            contents.begin(_EYES[fields[0]])
+            contents.begin(_EYES[fields[0]], fields[2] * 1000)
+            contents.rate_hz = fields[3] or None
         elif kind == "end":
-            contents.end(float(np.median(scales)) if scales else None)
+            contents.end(fields[0] * 1000, float(np.median(scales)) if scales else None)
             scales = []
-        elif kind == "message" and TOPICS.search(fields[1]):
-            contents.add_message(fields[0], fields[1], contents.count + fields[2])
+        elif kind == "message":
+            t_ms, raw, before = fields
+            text = raw.decode("ascii" if raw.isascii() else encoding_of(raw))
+            contents.add_message(t_ms * 1000, text.strip(), contents.count + before)
+        elif kind == "event" and contents.wants_events:
+            name, eye, start_ms, end_ms, values = fields
+            step_us = round(1e6 / (contents.rate_hz or 1000))
+            event = TrackerEvent(name, eye, start_ms * 1000, end_ms * 1000, step_us, values)
+            contents.blocks[-1].events.append(event)
         elif kind == "samples" and contents.columns:
             t_us, gaze, px_per_deg = fields
             # The file holds tenths of a pixel, which the library hands over in single precision.

@@ -15,6 +15,7 @@ import numpy as np
 from eyelinkio.edf import _edf2py as api
 
 _END_OF_FILE, _MESSAGE, _RECORDING_INFO, _SAMPLE = 0, 24, 30, 200
+_ENDED_EVENTS = {4: "blink", 6: "saccade", 8: "fixation"}
 _CHECK_AND_FIX = 2
 _HAS_GAZE, _HAS_HREF, _HALF_MILLISECOND = 0x0400, 0x0800, 0x0002
 _SAMPLE_TYPE = np.dtype(api.FSAMPLE)
@@ -23,7 +24,7 @@ _BATCH_BYTES = 1 << 20
 
 
 def records(path: bytes) -> Iterator[tuple[Any, ...]]:
-    """Tuples that begin with `start`, `end`, `message` or `samples`, in the file's order.
+    """Tuples that begin with `start`, `end`, `message`, `event` or `samples`, in the file's order.
 
     A message overtakes the samples that wait in a batch, and says how many those are.
     """
@@ -36,7 +37,7 @@ def records(path: bytes) -> Iterator[tuple[Any, ...]]:
     address, record, sample = None, None, memoryview(b"")
     batch = bytearray()
     while (kind := next_kind(file)) != _END_OF_FILE:
-        if kind not in (_SAMPLE, _MESSAGE, _RECORDING_INFO):
+        if kind not in (_SAMPLE, _MESSAGE, _RECORDING_INFO) and kind not in _ENDED_EVENTS:
             continue
         # The library reuses one record, and wrapping it anew for each sample would double the time.
         if (latest := fetch(file)) != address or record is None:
@@ -46,17 +47,23 @@ def records(path: bytes) -> Iterator[tuple[Any, ...]]:
             batch += sample
             if len(batch) < _BATCH_BYTES:
                 continue
-        if batch and kind != _MESSAGE:
+        if batch and kind in (_SAMPLE, _RECORDING_INFO):
             yield _samples(batch)
             batch = bytearray()
         if kind == _MESSAGE:
             text = record.fe.message.contents
             raw = ctypes.string_at(ctypes.addressof(text) + api.LSTRING.c.offset, max(text.len, 0))
             yield "message", record.fe.sttime, raw.rstrip(b"\0"), len(batch) // _SAMPLE_BYTES
+        elif kind in _ENDED_EVENTS:
+            event, name = record.fe, _ENDED_EVENTS[kind]
+            fixation = event.gavx, event.gavy, event.ava
+            values = fixation if name == "fixation" else (event.gstx, event.gsty, event.genx, event.geny)
+            yield "event", name, event.eye, event.sttime, event.entime, tuple(round(v, 2) for v in values)
         elif kind == _RECORDING_INFO:
             flags = record.rec.sflags
             data = "GAZE" if flags & _HAS_GAZE or not flags else "HREF" if flags & _HAS_HREF else "PUPIL"
-            yield ("start", record.rec.eye, data) if record.rec.state else ("end",)
+            info = record.rec
+            yield ("start", info.eye, data, info.time, info.sample_rate) if info.state else ("end", info.time)
     if batch:
         yield _samples(batch)
 

@@ -1,5 +1,6 @@
 """BIDS eye tracking: a table without a header, described by JSON files beside or above it."""
 
+import math
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -36,7 +37,7 @@ class _Presentation(Struct, rename="pascal"):
 
     screen_resolution: tuple[float, float] | str | None = None
     screen_size: tuple[float, float] | str | None = None
-    screen_distance: float | list[float] | str | None = None
+    screen_distance: float | tuple[float, float, float] | str | None = None
     screen_origin: tuple[str, str] | str = ("top", "left")
 
 
@@ -62,12 +63,16 @@ def bids_plan(top: Top, user_map: dict[str, str]) -> Plan:
         )
     presentation = _metadata(path, "events").get("StimulusPresentation", {})
     shown = decode(presentation, _Presentation, f"StimulusPresentation in the _events.json of {path}")
-    origin = ["left", "top"] if isinstance(shown.screen_origin, str) else sorted(shown.screen_origin)
-    if origin not in (["left", "top"], ["bottom", "left"]):
-        raise InputError(f"{path} has its ScreenOrigin at {origin}; only top left and bottom left are read")
+    words = ("top", "left") if isinstance(shown.screen_origin, str) else shown.screen_origin
+    across = next((word for word in words if word in ("left", "right")), "center")
+    down = next((word for word in words if word in ("top", "bottom")), "center")
+    if sorted(words) != sorted((across, down)):
+        raise InputError(
+            f"{path} has the ScreenOrigin {list(words)}; give top, center or bottom, and left, center or right"
+        )
     subject = re.match(r"sub-([^_]+)", path.name)
     return replace(
-        plan, screen=_screen(shown), participant=subject[1] if subject else None, y_up="bottom" in origin
+        plan, screen=_screen(shown), participant=subject[1] if subject else None, origin=(across, down)
     )
 
 
@@ -82,6 +87,8 @@ def _format(physio: _Physio) -> Format:
 
 def _screen(shown: _Presentation) -> Screen:
     size, distance = shown.screen_size, shown.screen_distance
+    if isinstance(distance, tuple):  # The screen's place in three dimensions.
+        distance = math.hypot(*distance)
     return Screen(
         shown.screen_resolution if isinstance(shown.screen_resolution, tuple) else None,
         (size[0] * 1000, size[1] * 1000) if isinstance(size, tuple) else None,

@@ -18,7 +18,8 @@ _STEPS_JUDGED = 200_000
 _FEW_ROWS = 4
 
 
-def sample_times(plan: Plan, columns: Columns) -> Ints:
+def sample_times(plan: Plan, columns: Columns) -> tuple[Ints, int]:
+    """The samples' times, and the microseconds in the file's unit."""
     (meaning,), (times,) = plan.times, columns.times
     what = f"{plan.header.path}: column {plan.columns[meaning]!r}"
     steps = np.diff(times[:_STEPS_JUDGED])
@@ -26,12 +27,12 @@ def sample_times(plan: Plan, columns: Columns) -> Ints:
     step = float(np.median(steps[steps > 0])) if (steps > 0).any() else None
     scale = us_per_unit(meaning) or (1 if step and step > 1e3 / MIN_RATE_HZ else 1000)
     t_us = _microseconds(times, scale, plan, columns)
-    if scale > 1 and columns.tracker_us is not None:
-        _refine(t_us, columns.tracker_us)
+    if scale > 1 and "tracker_us" in columns.extras:
+        _refine(t_us, columns.extras["tracker_us"])
     if twins := restore_half_milliseconds(t_us):
         columns.notes.append(f"samples that shared a millisecond were moved on by half of one: {twins}")
     if len(steps) < _FEW_ROWS:
-        return t_us
+        return t_us, scale
     if np.mean(steps < 0) > 0.25:
         raise InputError(f"{what} often runs backwards; sort the rows by trial and time")
     if step is None or np.mean(np.diff(t_us[:_STEPS_JUDGED]) == 0) > 0.3:
@@ -41,11 +42,12 @@ def sample_times(plan: Plan, columns: Columns) -> Ints:
             f"{what}, read as {meaning}, implies {rate_hz:.6g} Hz, outside {MIN_RATE_HZ} to {MAX_RATE_HZ}; "
             "name its unit with --columns and t_s, t_ms or t_us"
         )
-    return t_us
+    return t_us, scale
 
 
-def fixation_times(plan: Plan, columns: Columns) -> tuple[Ints, Ints]:
-    start_us, end_us = (
+def fixation_times(plan: Plan, columns: Columns) -> tuple[Ints, Ints, Ints]:
+    """Starts, ends, and how long each last sample lasts: what a duration has beyond end less start."""
+    start_us, end_us, *durations_us = (
         _microseconds(times, us_per_unit(meaning) or 1, plan, columns)
         for meaning, times in zip(plan.times, columns.times, strict=True)
     )
@@ -57,10 +59,12 @@ def fixation_times(plan: Plan, columns: Columns) -> tuple[Ints, Ints]:
     typical_us = float(np.median(end_us - start_us))
     if typical_us and not _MIN_FIXATION_US <= typical_us <= _MAX_FIXATION_US:
         raise InputError(
-            f"{plan.header.path}: read as {' and '.join(plan.times)}, a typical fixation lasts "
+            f"{plan.header.path}: read as {' and '.join(plan.times[:2])}, a typical fixation lasts "
             f"{typical_us / 1e6:g} s; name the columns' unit with --columns, as start_s or start_ms"
         )
-    return start_us, end_us
+    step_us = durations_us[0] - (end_us - start_us) if durations_us else np.zeros_like(start_us)
+    step_us[(step_us < 0) | (step_us > 1e6 / MIN_RATE_HZ)] = 0
+    return start_us, end_us, step_us
 
 
 def _microseconds(times: Floats, scale: int, plan: Plan, columns: Columns) -> Ints:

@@ -1,6 +1,8 @@
 """Reads the columns of a plan into arrays."""
 
 from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,44 +15,66 @@ from gazestream.tables.header import Top
 from gazestream.tables.reading import read_parts
 from gazestream.tables.table import LINE, Table
 
+EVENT_COLUMNS = (
+    *("event_kind", "event_valid", "event_number", "event_x", "event_y", "event_start"),
+    *("blink_number", "saccade_px"),
+)
+FIXATION, SACCADE = 1, 2
+"""The values of `event_kind`."""
+
 _VALID_WORDS = {"valid": True, "true": True, "invalid": False, "false": False}
 # Tobii's codes: 0 is certain, 1 probably this eye, 2 either eye, 3 probably the other, 4 not found.
 _VALID_CODES = {"validity": {0: True, 1: True, 2: False, 3: False, 4: False}, "valid": {0: False, 1: True}}
 
 Labels = tuple[str | None, ...]
-"""A row's trial, participant and item."""
+"""A row's trial, participant and item, and then its variables."""
+
+
+class TableMessage(NamedTuple):
+    """`row` counts the samples before it. `time` is in the file's unit, and NaN if its row has none."""
+
+    row: int
+    time: float
+    text: str
 
 
 @dataclass
 class Columns:
-    """`times` follows `Plan.times`, in the file's units. `runs` has the rows at which the labels change."""
+    """`times` follows `Plan.times`, in the file's units. `runs` has the rows at which the labels change.
+
+    `extras` has, by meaning, the columns of the vendor's own events and of its finer clock.
+    """
 
     times: list[Floats]
-    tracker_us: Floats | None
+    extras: dict[str, Floats]
     gaze: Floats
     lines: NDArray[np.uint32]
     runs: list[tuple[int, Labels]]
+    messages: list[TableMessage]
     size_px: tuple[float, float] | None
     notes: list[str]
 
 
 def read_columns(top: Top, plan: Plan) -> Columns:
-    clocks = [meaning for meaning in (*plan.times, "tracker_us") if meaning in plan.columns]
+    extras = [meaning for meaning in ("tracker_us", *EVENT_COLUMNS) if meaning in plan.columns]
     # A bytearray grows in place, where joining arrays would need the memory twice.
-    stores = {name: bytearray() for name in (*clocks, "gaze", LINE)}
+    stores = {name: bytearray() for name in (*plan.times, *extras, "gaze", LINE)}
     runs: list[tuple[int, Labels]] = []
+    messages: list[TableMessage] = []
     notes: list[str] = []
     count = skipped = 0
     size = None
-    for whole in read_parts(top, plan.header, plan.columns.values(), notes):
-        part, arrays = _timed(_without_events(whole, plan), plan, clocks)
+    for whole in read_parts(top, plan.header, [*plan.columns.values(), *plan.variables], notes):
+        part, arrays = _timed(_without_events(whole, plan), plan)
         skipped += len(whole) - len(part)
+        messages += _messages(whole, part, plan, count)
         if not len(part):
             continue
         size = size or _size_px(part, plan)
         for row, labels in _runs(part, plan):
             if not runs or labels != runs[-1][1]:
                 runs.append((count + row, labels))
+        arrays |= {meaning: _extra(part, plan.columns[meaning], meaning) for meaning in extras}
         arrays |= {"gaze": _gaze(part, plan), LINE: part.frame[LINE].to_numpy().astype(np.uint32)}
         for name, array in arrays.items():
             stores[name] += array.data
@@ -61,13 +85,44 @@ def read_columns(top: Top, plan: Plan) -> Columns:
         notes.append(f"rows of events or without a time were skipped: {skipped}")
     return Columns(
         [np.frombuffer(stores[meaning]) for meaning in plan.times],
-        np.frombuffer(stores["tracker_us"]) if "tracker_us" in stores else None,
+        {meaning: np.frombuffer(stores[meaning]) for meaning in extras},
         np.frombuffer(stores["gaze"]).reshape(count, -1, 3),
         np.frombuffer(stores[LINE], np.uint32),
         runs,
+        _without_repeats(messages),
         size,
         notes,
     )
+
+
+def _extra(part: Table, name: str, meaning: str) -> Floats:
+    if meaning != "event_kind":
+        return part.numbers(name)
+    words = part.cells(name).str.strip_chars().str.to_lowercase()
+    kinds = {"fixation": FIXATION, "saccade": SACCADE}
+    return words.replace_strict(kinds, default=0).to_numpy().astype(np.float64)
+
+
+def _messages(whole: Table, samples: Table, plan: Plan, count: int) -> list[TableMessage]:
+    """The messages in `whole`, of which `samples` are the rows that follow `count` earlier samples."""
+    if "message" not in plan.columns:
+        return []
+    cells = whole.cells(plan.columns["message"])
+    if cells.null_count() == len(cells):
+        return []
+    said = whole.only(cells.str.contains(r"\S").fill_null(False).to_numpy())
+    rows = samples.frame[LINE].to_numpy().searchsorted(said.frame[LINE].to_numpy()) + count
+    parts = [said.text(plan.columns[m]) for m in ("message", "message_value") if m in plan.columns]
+    texts = [" ".join(filter(None, words)) for words in zip(*parts, strict=True)]
+    return list(map(TableMessage, rows.tolist(), said.numbers(plan.columns[plan.times[0]]).tolist(), texts))
+
+
+def _without_repeats(messages: list[TableMessage]) -> list[TableMessage]:
+    """Gazepoint writes a message on every row until the next."""
+    later = [
+        now for before, now in pairwise(messages) if (now.row, now.text) != (before.row + 1, before.text)
+    ]
+    return messages[:1] + later
 
 
 def _without_events(part: Table, plan: Plan) -> Table:
@@ -80,9 +135,9 @@ def _without_events(part: Table, plan: Plan) -> Table:
     return part
 
 
-def _timed(part: Table, plan: Plan, clocks: list[str]) -> tuple[Table, dict[str, NDArray[np.generic]]]:
+def _timed(part: Table, plan: Plan) -> tuple[Table, dict[str, NDArray[np.generic]]]:
     """The rows that have a time, and their times. A row without one may not have a position."""
-    times = {meaning: part.numbers(plan.columns[meaning]) for meaning in clocks}
+    times = {meaning: part.numbers(plan.columns[meaning]) for meaning in plan.times}
     timed = np.ones(len(part), np.bool_)
     for meaning in plan.times:
         timed &= ~np.isnan(times[meaning])
@@ -104,6 +159,8 @@ def _gaze(part: Table, plan: Plan) -> Floats:
         for meaning, codes in _VALID_CODES.items():
             if eye + meaning in plan.columns:
                 gaze[~_valid(part, plan.columns[eye + meaning], codes), place] = np.nan
+    if "pupil_valid" in plan.columns and plan.eyes == ("",):
+        gaze[part.numbers(plan.columns["pupil_valid"]) == 0, :, PUPIL] = np.nan
     return gaze
 
 
@@ -128,15 +185,11 @@ def _valid(part: Table, name: str, codes: dict[int, bool]) -> NDArray[np.bool_]:
 def _runs(part: Table, plan: Plan) -> list[tuple[int, Labels]]:
     changes = np.zeros(len(part), np.bool_)
     changes[0] = True
-    for label in LABELS:
-        if label in plan.columns:
-            cells = part.cells(plan.columns[label])
-            changes |= cells.ne_missing(cells.shift()).to_numpy()
+    names = [*map(plan.columns.get, LABELS), *plan.variables]
+    for cells in map(part.cells, filter(None, names)):
+        changes |= cells.ne_missing(cells.shift()).to_numpy()
     firsts = part.only(changes)
-    texts = [
-        firsts.text(plan.columns[label]) if label in plan.columns else [None] * len(firsts)
-        for label in LABELS
-    ]
+    texts = [firsts.text(name) if name else [None] * len(firsts) for name in names]
     return list(zip(np.flatnonzero(changes).tolist(), zip(*texts, strict=True), strict=True))
 
 

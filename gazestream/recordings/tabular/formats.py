@@ -15,6 +15,7 @@ MEANINGS = (
     *(f"{time}_{unit}" for time in ("t", "start", "end", "duration") for unit in US_PER_UNIT),
     *(eye + meaning for eye in EYES for meaning in _PER_EYE),
     *LABELS,
+    "message",
 )
 """What a user may map. Vendors' formats also have these:
 
@@ -23,6 +24,11 @@ tracker_us      a finer clock than the recording's, with another zero
 sensor          what a row comes from
 filled          empty in the rows of events, which are no samples
 number          a fixation's number
+pupil_valid     0 where the pupil is stale
+message_value   what goes with a row's message
+event_...       the vendor's own event at a sample: its kind or whether it is valid, its number, x, y and start
+blink_number    a blink's number, and 0 outside blinks
+saccade_px      the distance from the fixation before
 width, height   the screen's size, or both as `resolution`
 """
 
@@ -31,13 +37,15 @@ width, height   the screen's size, or both as `resolution`
 class Format:
     """`columns` gives each meaning's names, the best first. `signature` lists meanings that must be found.
 
-    `not_trials` are names of stimuli that stand for none. A file without a header has the `bare_names`
-    if its name, a line feed and its first line match `bare_pattern`.
+    A name that ends in `(*)` may have anything in its brackets. Other columns whose names match `variables`
+    are a trial's variables. `not_trials` are names of stimuli that stand for none. A file without a header
+    has the `bare_names` if its name, a line feed and its first row, with tabs, match `bare_pattern`.
     """
 
     name: str
     columns: dict[str, tuple[str, ...]]
     signature: tuple[str, ...] = ()
+    variables: re.Pattern[str] | None = None
     not_trials: tuple[str, ...] = ()
     bare_names: tuple[str, ...] = ()
     bare_pattern: re.Pattern[str] | None = None
@@ -59,10 +67,71 @@ def _pixels(name: str) -> tuple[str, ...]:
 _CLEARVIEW_EYE = ("GazepointX", "GazepointY", "CamX", "CamY", "Distance", "Pupil", "Validity")
 
 # Labs code validity in opposite ways, so a plain table's is read only if the user maps it.
-PLAIN = Format("plain table", {meaning: (meaning,) for meaning in MEANINGS if "valid" not in meaning})
+PLAIN = Format(
+    "plain table",
+    {meaning: (meaning,) for meaning in MEANINGS if "valid" not in meaning},
+    variables=re.compile("(?i)condition"),
+)
+
+FIXATION_REPORT = Format(
+    "Data Viewer fixation report",
+    {
+        "start_ms": ("CURRENT_FIX_START",),
+        "end_ms": ("CURRENT_FIX_END",),
+        "duration_ms": ("CURRENT_FIX_DURATION",),
+        "x_px": ("CURRENT_FIX_X",),
+        "y_px": ("CURRENT_FIX_Y",),
+        "pupil": ("CURRENT_FIX_PUPIL",),
+        "participant": ("RECORDING_SESSION_LABEL", "DATA_FILE"),
+        "trial": ("TRIAL_INDEX", "TRIAL_LABEL"),
+        "item": ("item",),
+    },
+    signature=("x_px",),
+    variables=re.compile(r"(?i)(?!(CURRENT|NEXT|PREVIOUS)[_ ](FIX|SAC)|TRIAL.INDEX|RECORDING.SESSION).+"),
+)
+
+_GAZEPOINT = {
+    "trial": ("MEDIA_NAME",),
+    "item": ("MEDIA_NAME",),
+    "pupil": ("LPMM", "LPD"),
+    "pupil_valid": ("LPMMV", "LPV"),
+    "event_number": ("FPOGID",),
+    "event_valid": ("FPOGV",),
+    "event_x": ("FPOGX",),
+    "event_y": ("FPOGY",),
+    "event_start": ("FPOGS",),
+    "saccade_px": ("SACCADE_MAG",),
+}
+GAZEPOINT = Format(
+    "Gazepoint",
+    {
+        "t_s": ("TIME(*)", "TIME"),
+        "x_norm": ("BPOGX",),
+        "y_norm": ("BPOGY",),
+        "valid": ("BPOGV",),
+        **_both_eyes(x_norm=("{e}POGX",), y_norm=("{e}POGY",), valid=("{e}POGV",), pupil=("{e}PMM", "{e}PD")),
+        "message": ("USER",),
+        "blink_number": ("BKID",),
+        **_GAZEPOINT,
+    },
+    signature=("x_norm",),
+)
+GAZEPOINT_FIXATIONS = Format(
+    "Gazepoint fixations",
+    {
+        "start_s": ("FPOGS",),
+        "duration_s": ("FPOGD",),
+        "x_norm": ("FPOGX",),
+        "y_norm": ("FPOGY",),
+        **_GAZEPOINT,
+    },
+)
+"""It has the same columns as the samples' file, and one row for each fixation."""
 
 FORMATS = (
     PLAIN,
+    FIXATION_REPORT,
+    GAZEPOINT,
     Format(
         "Tobii Pro Lab or Studio 3",
         {
@@ -84,6 +153,12 @@ FORMATS = (
             "x_px": _pixels("Gaze point X"),
             "y_px": _pixels("Gaze point Y"),
             "sensor": ("Sensor",),
+            "message": ("Event", "StudioEvent"),
+            "message_value": ("Event value", "StudioEventData"),
+            "event_kind": ("Eye movement type", "GazeEventType"),
+            "event_number": ("Eye movement type index", "FixationIndex"),
+            "event_x": _pixels("Fixation point X"),
+            "event_y": _pixels("Fixation point Y"),
             "filled": (
                 "Validity left",
                 "Validity right",
@@ -111,6 +186,9 @@ FORMATS = (
                 validity=("Validity{eye}", "Validity ({e})"),
             ),
             "filled": ("ValidityLeft", "Validity (L)"),
+            "message": ("Event",),
+            "message_value": ("Descriptor",),
+            "event_number": ("FixationIndex",),
             "trial": ("StimuliName",),
             "item": ("StimuliName",),
         },

@@ -2,24 +2,38 @@
 
 import re
 from dataclasses import dataclass, field, replace
+from itertools import pairwise, product
 
 from gazestream.core.errors import InputError
 from gazestream.core.samples import Screen
-from gazestream.recordings.tabular.formats import EYES, FORMATS, LABELS, MEANINGS, PLAIN, US_PER_UNIT, Format
-from gazestream.tables.header import Header, Top
+from gazestream.recordings.tabular.formats import (
+    EYES,
+    FORMATS,
+    GAZEPOINT,
+    GAZEPOINT_FIXATIONS,
+    LABELS,
+    MEANINGS,
+    PLAIN,
+    US_PER_UNIT,
+    Format,
+)
+from gazestream.tables.header import SEPARATORS, Header, Top, cells
 
 _SIZE = re.compile(r"(\d{2,5})\s*x\s*(\d{2,5})")
 _RESOLUTION_LINE = re.compile(r"(?:Screen|Recording) resolution\s*:(.*)", re.I)
-_PARTICIPANT_LINE = re.compile(r"(?:Subject|Participant)\s*:[\s,;]*([^\t,;]*)", re.I)
-_EXTRAS = (*LABELS, "sensor", "filled", "tracker_us", "width", "height", "resolution")
+_PARTICIPANT_LINE = re.compile(r"(?:Subject|Participant)\s*:[\s,;|]*([^\t,;|]*)", re.I)
+_EXTRAS = (*LABELS, "sensor", "filled", "tracker_us", "width", "height", "resolution", "pupil_valid")
+_EXTRAS_OF_SAMPLES = ("message", "message_value")
+_ROWS_JUDGED = 40
 
 
 @dataclass(frozen=True)
 class Plan:
     """`columns` maps each meaning that will be read to the file's name for it.
 
-    `times` holds the meaning of a sample's time, or of a fixation's start and of its end or duration.
-    `eyes` holds the prefixes of the eyes' meanings, and `unit` is px or norm.
+    `times` holds the meaning of a sample's time, or of a fixation's start and of its end, duration or both.
+    `eyes` holds the prefixes of the eyes' meanings, and `unit` is px or norm. `origin` is the place of (0, 0):
+    left, center or right, and top, center or bottom.
     """
 
     header: Header
@@ -30,7 +44,17 @@ class Plan:
     unit: str
     screen: Screen = field(default_factory=Screen)
     participant: str | None = None
-    y_up: bool = False
+    origin: tuple[str, str] = ("left", "top")
+    variables: tuple[str, ...] = ()
+
+    @property
+    def of_samples(self) -> bool:
+        return len(self.times) == 1
+
+    def with_columns(self, *meanings: str) -> "Plan":
+        """Also reads these of the format's columns, where the file has them."""
+        own = _own_columns(self.header, self.format)
+        return replace(self, columns=self.columns | {m: own[m] for m in meanings if m in own})
 
 
 def make_plan(top: Top, user_map: dict[str, str]) -> Plan:
@@ -40,27 +64,26 @@ def make_plan(top: Top, user_map: dict[str, str]) -> Plan:
             f"--columns has no key {unknown[0]!r}; the keys are {keys}, "
             "and those of gaze, pupil and validity with left_ or right_ before them"
         )
-    for format in FORMATS:
-        if format.bare_pattern and format.bare_pattern.fullmatch(f"{top.path.name}\n{top.lines[0]}"):
-            bare = Header(top.path, list(format.bare_names), "\t", 0)
+    first_line = next(line for line in top.lines if line.strip() or line is top.lines[-1])
+    for format, separator in product(FORMATS, SEPARATORS):
+        row = "\t".join(cells(first_line, separator))
+        if format.bare_pattern and format.bare_pattern.fullmatch(f"{top.path.name}\n{row}"):
+            bare = Header(top.path, list(format.bare_names), separator, 0)
             if plan := match(bare, format, user_map):
                 return plan
     for header in [top.find(list(user_map.values()))] if user_map else top.headers():
         # A vendor's file keeps its format, and so its rows of events, even if the map says all else.
         for format in sorted(FORMATS, key=lambda format: match(header, format, {}) is None):
             if plan := match(header, format, user_map):
+                if format is GAZEPOINT and _has_a_row_per_fixation(top, header):
+                    plan = match(header, GAZEPOINT_FIXATIONS, user_map) or plan
                 return _with_preamble(plan, top.lines[: header.line - 1])
     raise InputError(_no_format(top, user_map))
 
 
 def match(header: Header, format: Format, user_map: dict[str, str]) -> Plan | None:
     """The plan for a header in a format, if it has times and positions. The user's map comes first."""
-    own = {
-        meaning: name
-        for meaning, names in format.columns.items()
-        for name in reversed(names)
-        if name in header
-    }
+    own = _own_columns(header, format)
     if not all(meaning in own for meaning in format.signature):
         return None
     overruled = {_group(meaning) for meaning in user_map}
@@ -69,8 +92,10 @@ def match(header: Header, format: Format, user_map: dict[str, str]) -> Plan | No
     def first(*times: str) -> str | None:
         return next((m for time in times for m in found if m.partition("_")[0] == time), None)
 
-    t, start, end = first("t"), first("start"), first("end", "duration")
-    times = (start, end) if start and end and (not t or "start" in overruled) else (t,) if t else ()
+    t, start, ends = first("t"), first("start"), tuple(filter(None, (first("end"), first("duration"))))
+    times: tuple[str, ...] = (t,) if t else ()
+    if start and ends and (not t or "start" in overruled):
+        times = (start, *ends)
     for unit in ("px", "norm"):
         seen = tuple(eye for eye in EYES if f"{eye}x_{unit}" in found and f"{eye}y_{unit}" in found)
         # A plain table's x and y are what its author meant; a vendor's mean jumps when an eye is lost.
@@ -79,11 +104,40 @@ def match(header: Header, format: Format, user_map: dict[str, str]) -> Plan | No
         if times and eyes:
             per_eye = (f"x_{unit}", f"y_{unit}", "pupil", "validity", "valid")
             wanted = (*times, *(eye + meaning for eye in eyes for meaning in per_eye), *_EXTRAS)
+            wanted += _EXTRAS_OF_SAMPLES if len(times) == 1 else ()
             if unused := [meaning for meaning in user_map if meaning not in wanted]:
                 used = ", ".join(meaning for meaning in wanted if meaning in found)
                 raise InputError(f"{header.path}: {unused[0]} in --columns does not go with {used}")
-            return Plan(header, format, {m: found[m] for m in wanted if m in found}, times, eyes, unit)
+            columns = {meaning: found[meaning] for meaning in wanted if meaning in found}
+            return Plan(header, format, columns, times, eyes, unit, variables=_variables(header, format))
     return None
+
+
+def _own_columns(header: Header, format: Format) -> dict[str, str]:
+    """The best of each meaning's names that the header has."""
+    found = {}
+    for meaning, names in format.columns.items():
+        for name in reversed(names):
+            if name.endswith("(*)"):
+                start = name.removesuffix("*)").casefold()
+                found |= {meaning: own for own in header.names if own.casefold().startswith(start)}
+            elif name in header:
+                found[meaning] = name
+    return found
+
+
+def _variables(header: Header, format: Format) -> tuple[str, ...]:
+    pattern = format.variables
+    return tuple(n for n in header.names if pattern and pattern.fullmatch(n) and header.names.count(n) == 1)
+
+
+def _has_a_row_per_fixation(top: Top, header: Header) -> bool:
+    if "FPOGID" not in header:
+        return False
+    place = header.place("FPOGID")
+    rows = [cells(line, header.separator) for line in top.lines[header.line :][:_ROWS_JUDGED]]
+    numbers = [row[place] for row in rows if len(row) > place and row[place]]
+    return len(numbers) > 1 and all(one != other for one, other in pairwise(numbers))
 
 
 def us_per_unit(meaning: str) -> int | None:
@@ -107,7 +161,8 @@ def _group(meaning: str) -> str:
 
 
 def _with_preamble(plan: Plan, lines: list[str]) -> Plan:
-    for line in lines:
+    for quoted in lines:
+        line = quoted.replace('"', "").strip()
         if resolution := _RESOLUTION_LINE.match(line):
             plan = replace(plan, screen=Screen(size_px(resolution[1])))
         elif (participant := _PARTICIPANT_LINE.match(line)) and plan.format is not PLAIN:

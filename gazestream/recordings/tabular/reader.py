@@ -1,148 +1,202 @@
 """Makes a recording of a table of samples or fixations."""
 
-import re
-from collections import Counter
-from collections.abc import Sequence
+import math
+from bisect import bisect_left
+from collections.abc import Iterator
+from itertools import groupby, pairwise
 from pathlib import Path
 
 import numpy as np
+from msgspec.structs import replace
 
 from gazestream.core.errors import InputError
-from gazestream.core.inputs import Break, Entry, Fixation, TrialEnd, TrialStart
-from gazestream.core.samples import Ints, Samples, Screen, X, Y
-from gazestream.recordings.assembly import WHOLE_RECORDING, Span, assemble
-from gazestream.recordings.recording import Recording
-from gazestream.recordings.repairs import blank_negated_screen, blank_sentinels
+from gazestream.core.inputs import Break, Entry, Fixation, Marker, Note, Row, TrialEnd, TrialStart
+from gazestream.core.samples import PUPIL, Ints, Samples, Screen, X, Y
+from gazestream.recordings.messages.interpreter import Interpreter
+from gazestream.recordings.messages.marks import advice_on_marks, named_by
+from gazestream.recordings.options import ReadOptions
+from gazestream.recordings.recording import Recording, interleave, time_of
+from gazestream.recordings.stretches import Stretch, log_of, on_timeline
 from gazestream.recordings.tabular.bids import bids_plan, is_bids
 from gazestream.recordings.tabular.clock import fixation_times, sample_times
-from gazestream.recordings.tabular.columns import Columns, Labels, read_columns
+from gazestream.recordings.tabular.columns import EVENT_COLUMNS, Columns, read_columns
+from gazestream.recordings.tabular.formats import FIXATION_REPORT
 from gazestream.recordings.tabular.plan import Plan, make_plan
+from gazestream.recordings.tabular.positions import to_pixels
+from gazestream.recordings.tabular.trials import Section, find_sections
+from gazestream.recordings.tabular.vendor_events import implied_size_px, vendor_rows
 from gazestream.tables.header import Top
 
 _MAX_COORDINATE_PX = 1e7
-_AS_FLOAT = re.compile(r"\d{1,15}\.0+|\d(\.\d+)?[eE]\+0\d")
+_NEW_CLOCK = Break(new_clock=True)
 
 
-def read_gaze_table(path: Path, screen: Screen, user_map: dict[str, str], one_layout: bool) -> Recording:
+def read_gaze_table(path: Path, options: ReadOptions, one_layout: bool) -> Recording:
     """With `one_layout`, a table that marks no trials has one for each participant."""
     top = Top(path)
-    plan = bids_plan(top, user_map) if is_bids(top) else make_plan(top, user_map)
+    plan = bids_plan(top, options.columns) if is_bids(top) else make_plan(top, options.columns)
+    needs_size = plan.unit == "norm" and options.screen.size_px is None
+    if options.tracker_events or needs_size:
+        plan = plan.with_columns(*EVENT_COLUMNS)
     columns = read_columns(top, plan)
-    screen = plan.screen.overridden_by(Screen(columns.size_px)).overridden_by(screen)
-    of_samples = len(plan.times) == 1
-    if of_samples:
-        start_us = end_us = sample_times(plan, columns)
-        if changed := blank_sentinels(columns.gaze) + blank_negated_screen(columns.gaze):
-            columns.notes.append(f"positions such as (0, 0) or (-1, -1) were read as lost gaze: {changed}")
+    size_px = columns.size_px
+    if needs_size and size_px is None and (size_px := implied_size_px(columns.extras)):
+        columns.notes.append("the saccades' lengths show a screen of {:g} x {:g} pixels".format(*size_px))
+    screen = plan.screen.overridden_by(Screen(size_px)).overridden_by(options.screen)
+    if plan.of_samples:
+        log = _SampleTable(plan, columns, screen, options).log(one_layout)
     else:
-        start_us, end_us = fixation_times(plan, columns)
-    _to_pixels(plan, columns, screen)
-    entries = Samples(start_us, columns.gaze) if of_samples else _fixations(plan, columns, start_us, end_us)
+        log = _fixation_log(plan, columns, screen, one_layout)
+    return Recording(log, screen, columns.notes)
 
-    def rows(first: int, stop: int) -> Sequence[Entry]:
-        return [entries[first:stop]] if isinstance(entries, Samples) else entries[first:stop]
 
-    runs = _trial_runs(plan, columns, one_layout)
-    spans = [
-        Span(
-            first,
-            stop,
-            TrialStart(int(start_us[first]), trial, participant=who, item=item),
-            TrialEnd(int(end_us[stop - 1])),
-        )
-        for first, stop, (trial, who, item) in runs
-        if trial is not None
-    ]
-    restarts = (np.flatnonzero(start_us[1:] < start_us[:-1]) + 1).tolist()
-    if inner := sorted(set(restarts) - {first for first, _, _ in runs}):
+def _start(section: Section, t_us: int) -> TrialStart:
+    assert section.trial is not None
+    return TrialStart(
+        t_us, section.trial, participant=section.participant, item=section.item, variables=section.variables
+    )
+
+
+def _restarts(start_us: Ints, sections: list[Section], columns: Columns) -> list[int]:
+    """The rows within sections at which time steps back."""
+    rows = set((np.flatnonzero(start_us[1:] < start_us[:-1]) + 1).tolist())
+    inner = sorted(rows - {section.first for section in sections})
+    if inner:
         line = columns.lines[inner[0]]
         columns.notes.append(
             f"steps back in time were read as new clocks: {len(inner)}, the first at line {line}"
         )
-    # A fixation may begin as the one before it ends, but two samples cannot share a moment.
-    restarts += [first for first, _, _ in runs[1:] if start_us[first] < end_us[first - 1] + of_samples]
-    breaks = dict.fromkeys(restarts, Break(new_clock=True))
-    return Recording(assemble(len(start_us), rows, spans, breaks), screen, columns.notes)
+    return inner
 
 
-def _to_pixels(plan: Plan, columns: Columns, screen: Screen) -> None:
-    path, gaze = plan.header.path, columns.gaze
-    name = plan.columns[f"{plan.eyes[0]}x_{plan.unit}"]
-    some = gaze[:: len(gaze) // 10_000 + 1, :, (X, Y)]
-    some = np.abs(some[np.isfinite(some)])
-    fractions = len(some) >= 8 and np.mean(some <= 1.5) > 0.9 and (some % 1).any()
-    if plan.unit == "px" and fractions:
-        raise InputError(
-            f"{path}: column {name!r} holds fractions of the screen, not pixels; map x_norm and y_norm "
-            "with --columns, and give --screen-px"
-        )
-    if plan.unit == "norm" and len(some) and np.median(some) > 5:
-        raise InputError(
-            f"{path}: column {name!r} does not run from 0 to 1; map x_px and y_px with --columns"
-        )
-    if plan.unit == "px" and not plan.y_up:
-        return
-    if screen.size_px is None:
-        how = "from the bottom of the screen" if plan.y_up else "in fractions of the screen"
-        raise InputError(
-            f"{path} gives gaze {how} but not the screen's size; add it, as --screen-px 1280x1024"
-        )
-    if plan.unit == "norm":
-        gaze[:, :, X] *= screen.size_px[0]
-        gaze[:, :, Y] *= screen.size_px[1]
-    if plan.y_up:
-        gaze[:, :, Y] = screen.size_px[1] - gaze[:, :, Y]
+def _pieces(section: Section, restarts: list[int]) -> Iterator[tuple[int, int]]:
+    """The section's rows, split where time restarts."""
+    inner = restarts[bisect_left(restarts, section.first) : bisect_left(restarts, section.stop)]
+    return pairwise([section.first, *inner, section.stop])
 
 
-def _fixations(plan: Plan, columns: Columns, start_us: Ints, end_us: Ints) -> list[Fixation]:
-    x_px, y_px = columns.gaze[:, :, X].mean(axis=1), columns.gaze[:, :, Y].mean(axis=1)
+def _fixation_log(plan: Plan, columns: Columns, screen: Screen, one_layout: bool) -> list[Entry]:
+    start_us, end_us, step_us = fixation_times(plan, columns)
+    to_pixels(plan, columns, screen)
+    x_px, y_px, pupil = (columns.gaze[:, :, axis].mean(axis=1) for axis in (X, Y, PUPIL))
     placed = (np.abs(x_px) <= _MAX_COORDINATE_PX) & (np.abs(y_px) <= _MAX_COORDINATE_PX)
     if not placed.all():
-        raise InputError(
-            f"{plan.header.path}, line {columns.lines[placed.argmin()]}: the fixation has no position on "
-            "any screen; fill in its x and y, or delete the row"
-        )
-    return list(map(Fixation, start_us.tolist(), end_us.tolist(), x_px.tolist(), y_px.tolist()))
-
-
-def _trial_runs(plan: Plan, columns: Columns, one_layout: bool) -> list[tuple[int, int, Labels]]:
-    """Stretches of rows with one trial and participant. Rows outside any trial have None for a name."""
-    firsts = [first for first, _ in columns.runs]
-    trials, participants, items = map(_tidy, zip(*(labels for _, labels in columns.runs), strict=True))
-    trials = [None if name in plan.format.not_trials else name for name in trials]
-    items = [None if name in plan.format.not_trials else name for name in items]
-    if one_layout and not any(trials):
-        trials = [WHOLE_RECORDING] * len(firsts)
-    starts: list[tuple[int, Labels]] = []
-    for first, trial, who, item in zip(firsts, trials, participants, items, strict=True):
-        previous = starts[-1][1] if starts else (None, None)
-        # Spreadsheets often name a participant on the first row only.
-        who = who or (previous[1] if trial == previous[0] else None) or plan.participant
-        if not starts or (trial, who) != previous[:2]:
-            starts.append((first, (trial, who, item)))
-    stops = [*(first for first, _ in starts[1:]), len(columns.lines)]
-    runs = [(first, stop, labels) for (first, labels), stop in zip(starts, stops, strict=True)]
-
-    named = [(first, stop, labels[:2]) for first, stop, labels in runs if labels[0] is not None]
-    if (
-        named
-        and len(runs) >= max(2 * len(named) - 1, 2)
-        and all(stop - first == 1 for first, stop, _ in named)
-    ):
-        raise InputError(
-            f"{plan.header.path}, line {columns.lines[named[0][0]]}: each trial is named on one row only; "
-            "fill its name down all its rows"
-        )
-    if repeated := [name for (name, _), count in Counter(key for _, _, key in named).items() if count > 1]:
+        line = columns.lines[placed.argmin()]
+        if plan.format is not FIXATION_REPORT:
+            raise InputError(
+                f"{plan.header.path}, line {line}: the fixation has no position on any screen; "
+                "fill in its x and y, or delete the row"
+            )
         columns.notes.append(
-            f"trials that recur were read once for each time: {len(repeated)}, the first {repeated[0]!r}"
+            f"fixations without a position were skipped: {(~placed).sum()}, the first at line {line}"
         )
-    return runs
+    pupils = [size if 0 < size < math.inf else None for size in pupil.tolist()]
+    values = start_us.tolist(), end_us.tolist(), x_px.tolist(), y_px.tolist(), pupils, step_us.tolist()
+    fixations = list(map(Fixation, *values))
+    sections = find_sections(plan, columns, start_us, one_layout)
+    restarts = _restarts(start_us, sections, columns)
+    log: list[Entry] = []
+    for section in sections:
+        if section.first and start_us[section.first] < end_us[section.first - 1]:
+            log.append(_NEW_CLOCK)
+        if section.trial is not None:
+            log.append(_start(section, fixations[section.first].start_us))
+        for first, stop in _pieces(section, restarts):
+            log += [_NEW_CLOCK] if first > section.first else []
+            log += [fixations[row] for row in range(first, stop) if placed[row]]
+        if section.trial is not None:
+            log.append(TrialEnd(fixations[section.stop - 1].end_us))
+    return log
 
 
-def _tidy(names: Labels) -> list[str | None]:
-    """Undo what R, pandas and numpy do to labels: NA for none, and 12.0 or 1.2e+01 for 12."""
-    kept = [None if name in ("NA", "NaN", "nan", "n/a") else name for name in names]
-    if all(_AS_FLOAT.fullmatch(name) and float(name).is_integer() for name in kept if name):
-        return [name and str(int(float(name))) for name in kept]
-    return kept
+class _SampleTable:
+    """Makes the log of a table of samples. Its trials come from its labels, or else from its messages."""
+
+    def __init__(self, plan: Plan, columns: Columns, screen: Screen, options: ReadOptions) -> None:
+        self.plan, self.columns, self.screen, self.options = plan, columns, screen, options
+        t_us, self.us_per_unit = sample_times(plan, columns)
+        to_pixels(plan, columns, screen)
+        self.samples = Samples(t_us, columns.gaze)
+
+    def log(self, one_layout: bool) -> list[Entry]:
+        t_us = self.samples.t_us
+        by_messages = self._messages_mark_trials()
+        sections = find_sections(self.plan, self.columns, t_us, one_layout and not by_messages)
+        if by_messages:
+            people = [list(own) for _, own in groupby(sections, lambda section: section.participant)]
+            sections = [Section(own[0].first, own[-1].stop, None, own[0].participant, None) for own in people]
+        elif not any(section.trial for section in sections):
+            advice = advice_on_marks(message.text for message in self.columns.messages)
+            self.columns.notes += [advice] if advice else []
+        restarts = _restarts(t_us, sections, self.columns)
+        log: list[Entry] = []
+        for section in sections:
+            if section.first and t_us[section.first] <= t_us[section.first - 1]:
+                log.append(_NEW_CLOCK)
+            pieces = list(_pieces(section, restarts))
+            log += self._interpreted(section, pieces) if by_messages else self._labelled(section, pieces)
+        return log
+
+    def _messages_mark_trials(self) -> bool:
+        interpreter = Interpreter(self.options.marks)
+        for message in self.columns.messages:
+            interpreter.read(0, message.text)
+        return bool(interpreter.trials)
+
+    def _messages(self, first: int, stop: int) -> list[tuple[int, str]]:
+        """Those among these rows. One whose own time does not fit there takes that of the next sample."""
+        t_us, messages = self.samples.t_us, self.columns.messages
+        limits = first, stop + (stop == len(t_us))
+        since, until = (bisect_left(messages, row, key=lambda message: message.row) for row in limits)
+        timed = []
+        for row, time, text in messages[since:until]:
+            own_us = time * self.us_per_unit
+            fits = abs(own_us) < 2**62 and (row >= stop or own_us <= t_us[row])
+            timed.append((round(own_us) if fits else int(t_us[min(row, stop - 1)]), text))
+        return timed
+
+    def _rows(self, first: int, stop: int) -> list[Row]:
+        if not self.options.tracker_events:
+            return []
+        extras = {meaning: values[first:stop] for meaning, values in self.columns.extras.items()}
+        return vendor_rows(self.samples[first:stop], extras, self.us_per_unit, self.screen)
+
+    def _interpreted(self, person: Section, pieces: list[tuple[int, int]]) -> list[Entry]:
+        stretches: list[Stretch] = []
+        messages: list[tuple[int, str]] = []
+        for clock, (first, stop) in enumerate(pieces):
+            own = self.samples[first:stop]
+            stretches.append(
+                Stretch(own, self._rows(first, stop), int(own.t_us[0]), int(own.t_us[-1]), clock)
+            )
+            messages += [(on_timeline(t_us, clock), text) for t_us, text in self._messages(first, stop)]
+        folder = self.plan.header.path.parent
+        interpreter = Interpreter(
+            self.options.marks, folder=folder, areas_folder=self.options.ias_folder, screen=self.screen
+        )
+        return [
+            replace(entry, participant=person.participant) if isinstance(entry, TrialStart) else entry
+            for entry in log_of(stretches, messages, interpreter, self.columns.notes)
+        ]
+
+    def _labelled(self, section: Section, pieces: list[tuple[int, int]]) -> list[Entry]:
+        """The user's own marks for the onset and the end narrow a trial down."""
+        log: list[Entry] = []
+        for first, stop in pieces:
+            own, messages = self.samples[first:stop], self._messages(first, stop)
+            start_us, end_us = int(own.t_us[0]), int(own.t_us[-1])
+            notes: list[Note] = [*(Marker(*message) for message in messages), *self._rows(first, stop)]
+            if section.trial is not None and first == section.first:
+                start_us = _marked(self.options.marks.onset, messages, start_us, end_us) or start_us
+                notes.insert(0, _start(section, start_us))
+            if section.trial is not None and stop == section.stop:
+                notes.append(TrialEnd(_marked(self.options.marks.end, messages, start_us, end_us) or end_us))
+            log += [_NEW_CLOCK] if first > section.first else []
+            log += interleave(own, sorted(notes, key=lambda note: time_of(note) or 0))
+        return log
+
+
+def _marked(mark: str | None, messages: list[tuple[int, str]], start_us: int, end_us: int) -> int | None:
+    """The time of the first message that is this mark, between those times."""
+    times_us = (t_us for t_us, text in messages if named_by(mark, text) is not None)
+    return next((t_us for t_us in times_us if start_us <= t_us <= end_us), None)

@@ -1,0 +1,151 @@
+"""Makes one log of a file's stretches of recording, its messages and the tracker's own events."""
+
+from bisect import bisect_left
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from msgspec.structs import replace
+
+from gazestream.core.errors import listed
+from gazestream.core.inputs import Break, Command, Entry, Marker, Note, Row, TrialEnd, TrialStart
+from gazestream.core.samples import Samples
+from gazestream.recordings.messages.interpreter import Interpreter
+from gazestream.recordings.messages.marked_trial import MarkedTrial
+from gazestream.recordings.messages.marks import advice_on_marks
+from gazestream.recordings.recording import interleave
+
+# A file's clock may restart. Each clock is given its own span of one timeline, on which all is in order.
+_CLOCK_SPAN_US = 2**64
+
+
+@dataclass
+class Stretch:
+    """Recording without a pause, on the file's `clock`-th clock. It has samples, `rows` of events, or both."""
+
+    samples: Samples
+    rows: list[Row]
+    first_us: int
+    last_us: int
+    clock: int = 0
+
+
+def no_samples() -> Samples:
+    return Samples(np.empty(0, np.int64), np.empty((0, 1, 3)))
+
+
+def on_timeline(t_us: int, clock: int) -> int:
+    return t_us + clock * _CLOCK_SPAN_US
+
+
+def log_of(
+    stretches: list[Stretch],
+    messages: Iterable[tuple[int, str]],
+    interpreter: Interpreter,
+    notes: list[str],
+) -> list[Entry]:
+    """The messages' times are `on_timeline`. What could not be used is added to `notes`."""
+    timeline = _Timeline(stretches)
+    timed: list[tuple[int, Note]] = []
+    for t_us, text in messages:
+        timed += [
+            (note.t_us, _on_own_clock(note)) if isinstance(note, Marker) else (t_us, note)
+            for note in interpreter.read(t_us, text)
+        ]
+    if not interpreter.trials:
+        advice = advice_on_marks(note.name for _, note in timed if isinstance(note, Marker))
+        notes += [advice] if advice else []
+    commands = _trial_commands(interpreter, timeline, notes)
+    notes += interpreter.notes()
+    timed += [(command.t_us, _on_own_clock(command)) for command in commands]
+    for stretch in stretches:
+        timed += [
+            (on_timeline(min(row.start_us, stretch.last_us), stretch.clock), row) for row in stretch.rows
+        ]
+    timed.sort(key=lambda pair: (pair[0], isinstance(pair[1], TrialEnd), not isinstance(pair[1], Command)))
+
+    shares: list[list[tuple[int, Note]]] = [[] for _ in range(len(stretches) + 1)]
+    for t_us, note in timed:
+        shares[timeline.reaching(t_us)].append((t_us, note))
+    log: list[Entry] = []
+    in_trial = not commands  # A file without trials may become one.
+    for stretch, following, share in zip(stretches, [*stretches[1:], None], shares, strict=False):
+        early = [note for t_us, note in share if t_us < on_timeline(stretch.first_us, stretch.clock)]
+        log += [*early, *interleave(stretch.samples, [note for _, note in share[len(early) :]])]
+        for _, note in share:
+            if isinstance(note, TrialStart | TrialEnd):
+                in_trial = isinstance(note, TrialStart)
+        # A pause within a trial is not lost gaze.
+        log.append(Break(new_clock=following is not None and (in_trial or following.clock != stretch.clock)))
+    return [*log, *(note for _, note in shares[-1])]
+
+
+def _on_own_clock(note: Command | Marker) -> Command | Marker:
+    clock = (note.t_us + _CLOCK_SPAN_US // 2) // _CLOCK_SPAN_US
+    return replace(note, t_us=note.t_us - on_timeline(0, clock)) if clock else note
+
+
+class _Timeline:
+    """Tells which times were recorded."""
+
+    def __init__(self, stretches: list[Stretch]) -> None:
+        self.stretches = stretches
+        self.firsts_us = [on_timeline(stretch.first_us, stretch.clock) for stretch in stretches]
+        self.lasts_us = [on_timeline(stretch.last_us, stretch.clock) for stretch in stretches]
+
+    def reaching(self, t_us: int) -> int:
+        """The place of the first stretch that is not over before this time."""
+        return bisect_left(self.lasts_us, t_us)
+
+    def first_from(self, t_us: int) -> int | None:
+        place = self.reaching(t_us)
+        return max(t_us, self.firsts_us[place]) if place < len(self.stretches) else None
+
+    def last_until(self, t_us: int) -> int | None:
+        place = bisect_left(self.firsts_us, t_us + 1) - 1
+        return min(t_us, self.lasts_us[place]) if place >= 0 else None
+
+    def last_before_trial(self, start_us: int, next_us: int) -> int:
+        """A trial without an end mark runs up to the next, but not into a later stretch that holds it."""
+        place = self.reaching(next_us)
+        if place == len(self.stretches):
+            return self.lasts_us[-1]
+        stretch = self.stretches[place]
+        if start_us < self.firsts_us[place]:
+            return self.firsts_us[place] - 1
+        shift_us = on_timeline(0, stretch.clock)
+        row = int(stretch.samples.t_us.searchsorted(next_us - shift_us))
+        return int(stretch.samples.t_us[row - 1]) + shift_us if row else next_us - 1
+
+
+def _trial_commands(interpreter: Interpreter, timeline: _Timeline, notes: list[str]) -> list[Command]:
+    """Each trial from its onset, cut to what was recorded."""
+    trials = list(interpreter.trials)
+    nexts_us = [*(trial.begin_us for trial in trials[1:]), timeline.lasts_us[-1] + 1]
+    commands: list[Command] = []
+    unrecorded = []
+    for trial, next_us in zip(trials, nexts_us, strict=False):
+        earliest_us = commands[-1].t_us + 1 if commands else timeline.firsts_us[0]
+        if extent := _extent(trial, earliest_us, next_us, timeline):
+            commands += interpreter.commands(trial, *extent)
+        else:
+            unrecorded.append(trial.name)
+    if unrecorded:
+        notes.append(f"trials that were not recorded were skipped: {listed(unrecorded)}")
+    return commands
+
+
+def _extent(
+    trial: MarkedTrial, earliest_us: int, next_us: int, timeline: _Timeline
+) -> tuple[int, int] | None:
+    first_us = timeline.first_from(max(trial.begin_us, earliest_us))
+    if first_us is None or first_us >= next_us:
+        return None
+    if trial.end_us is not None and trial.end_us < next_us:
+        last_us = timeline.last_until(trial.end_us)
+    else:
+        last_us = timeline.last_until(timeline.last_before_trial(first_us, next_us))
+    if last_us is None or last_us < first_us:
+        return None
+    start_us = timeline.first_from(max(trial.onset(last_us).t_us, earliest_us))
+    return None if start_us is None else (start_us, last_us)
