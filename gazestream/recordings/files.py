@@ -17,6 +17,7 @@ from gazestream.tables.textfile import head
 __all__ = ["ReadOptions", "read_recording", "stem"]
 
 _ASC_STARTS = (b"** CONVERTED FROM", b"** DATE:")
+_NO_OPTIONS = ReadOptions()
 
 
 def stem(path: Path) -> str:
@@ -26,7 +27,7 @@ def stem(path: Path) -> str:
     return short if short.strip(".") else name
 
 
-def read_recording(path: Path, options: ReadOptions = ReadOptions()) -> Recording:
+def read_recording(path: Path, options: ReadOptions = _NO_OPTIONS) -> Recording:
     """A file's log, with the user's screen, layouts and participant."""
     path = Path(path)
     if options.ias_folder is not None and not Path(options.ias_folder).is_dir():

@@ -21,7 +21,7 @@ _CLOCK_SPAN_US = 2**64
 
 @dataclass
 class Stretch:
-    """Recording without a pause, on the file's `clock`-th clock. It has samples, `rows` of events, or both."""
+    """Recording without a pause, on the file's `clock`-th clock. It has samples, events' `rows`, or both."""
 
     samples: Samples
     rows: list[Row]

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from gazestream.core.inputs import Break, TrialEnd, TrialStart
+from gazestream.core.gaze import blank_lost
+from gazestream.core.inputs import Break, Marker, TrialEnd, TrialStart
 from gazestream.core.samples import Samples
 from gazestream.recordings.files import ReadOptions, read_recording
 
@@ -18,8 +19,11 @@ def entries(recording, kind):
 
 
 def samples_of(recording):
+    """All the samples, with lost gaze as the pipeline will see it."""
     runs = entries(recording, Samples)
-    return Samples(np.concatenate([run.t_us for run in runs]), np.concatenate([run.gaze for run in runs]))
+    gaze = np.concatenate([run.gaze for run in runs])
+    blank_lost(gaze, recording.screen)
+    return Samples(np.concatenate([run.t_us for run in runs]), gaze)
 
 
 def lost(recording):
@@ -34,7 +38,7 @@ def trials_of(recording):
 
 
 def outline(recording):
-    """The kinds of the log's entries, with a run of samples as its length."""
+    """The kinds of the log's entries but markers, with a run of samples as its length."""
     return [
         len(entry)
         if isinstance(entry, Samples)
@@ -42,6 +46,7 @@ def outline(recording):
         if entry == Break(new_clock=True)
         else type(entry).__name__
         for entry in recording.log
+        if not isinstance(entry, Marker)
     ]
 
 

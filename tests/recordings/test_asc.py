@@ -131,7 +131,7 @@ def test_a_pause_in_recording_within_a_trial_is_not_loss(read):
 def test_a_trial_that_was_never_recorded_is_noted(read):
     recording = read("MSG\t10 TRIALID aborted\nMSG\t20 TRIAL_RESULT -1\nMSG\t90 TRIALID a\n" + block(100, 5))
     assert trials_of(recording) == [("a", 100, 104)]
-    assert recording.notes == ["trials without samples were skipped: 'aborted'"]
+    assert recording.notes == ["trials that were not recorded were skipped: 'aborted'"]
 
 
 def test_joined_files_restart_the_clock(read):
@@ -176,13 +176,13 @@ def test_the_result_does_not_depend_on_where_blocks_of_text_end(read, monkeypatc
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("a.asc", block(100, 0).encode(), "events only"),
+        ("a.asc", block(100, 0).encode(), "no EyeLink samples or fixations"),
         ("a.asc", b"ncols 4\nnrows 6\n", "begins with 'ncols 4'"),
         ("a.asc.gz", gzip.compress(block(100, 99).encode(), mtime=0)[:-20], "not a whole gzip file"),
         ("a.asc", b"x" * (2 << 20), "a line of over 1 MB"),
         ("a.edf", b"0       patient", "European Data Format"),
     ],
-    ids=["events-only", "other-asc", "cut-gzip", "one-line", "other-edf"],
+    ids=["empty-block", "other-asc", "cut-gzip", "one-line", "other-edf"],
 )
 def test_refusals(tmp_path, name, content, message):
     with pytest.raises(InputError, match=message):

@@ -78,7 +78,7 @@ def test_reading_trials_have_their_sentence_from_the_ias_file(data):
     recording = read_recording(data / "recordings/reading/results/001/001.asc")
     starts = entries(recording, TrialStart)
     assert recording.notes == []
-    assert trials_of(recording)[0] == ("0", 178135, 180736)
+    assert trials_of(recording)[0] == ("0", 178217, 180736)
     assert all(start.layout.areas == ["s1"] and not start.layout.aois for start in starts)
     words = starts[0].layout.sentences[0].words
     assert "^".join(word.text for word in words) == starts[0].item

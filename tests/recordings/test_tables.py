@@ -24,8 +24,10 @@ def read(tmp_path):
         "sep=;\nparticipant;score;\n007;12,5;\nZoë;;\n;;\n",
         'My study\n\nscore\tnote\tparticipant\n12.5\t17" screen\t007\n  \n\t"\tZoë\n',
         '"participant","score","note"\n"007","12,5","a,\nb"\n\n"Zoë","",""\n',
+        'participant\tscore\tword\n007\t12.5\t"Well",\nZoë\t\t"no"!\n',
+        "participant|score\n007|12.5\nZoë|\n",
     ],
-    ids=["clean", "windows", "mac-and-fenced", "semicolons", "title-and-tabs", "quoted"],
+    ids=["clean", "windows", "mac-and-fenced", "semicolons", "title-and-tabs", "quoted", "speech", "bars"],
 )
 def test_tables_as_people_save_them(read, text):
     table = read(text)
@@ -49,8 +51,7 @@ def test_tables_as_people_save_them(read, text):
         ("participant,points\na,1\n", "no column 'score' or 'raw_score'.*'participant', 'points'"),
         ("participant,score\n", "no rows"),
         ("", "is empty"),
-        ("participant,score\nZoë,1\n".encode("cp1252"), "line 2.*not UTF-8"),
-        ("participant,score\na,1\n".encode("utf-16"), "not UTF-8"),
+        (b"PK\x03\x04\x00\x00", "is not text"),
     ],
 )
 def test_what_is_wrong_or_ambiguous_is_named(read, text, message):

@@ -23,7 +23,7 @@ def scan(
     """Read from `start` to the end, a full output, a block's own line, or a row that is not a sample.
 
     `text` ends in a line feed. A sample is a time and `columns` values; with none, any row stops the scan.
-    A row of `messages` is for a line such as MSG or EFIX: its first byte, its end, and the samples before it.
+    A row of `messages` is for a line such as MSG or EFIX: its start, its end and the samples before it.
     Returns where it stopped and the numbers of lines, samples and messages read.
     """
     # Unsigned places spare every look at a byte numba's test for a negative index.

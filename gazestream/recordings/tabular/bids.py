@@ -68,7 +68,8 @@ def bids_plan(top: Top, user_map: dict[str, str]) -> Plan:
     down = next((word for word in words if word in ("top", "bottom")), "center")
     if sorted(words) != sorted((across, down)):
         raise InputError(
-            f"{path} has the ScreenOrigin {list(words)}; give top, center or bottom, and left, center or right"
+            f"{path} has the ScreenOrigin {list(words)}; give top, center or bottom, "
+            "then left, center or right"
         )
     subject = re.match(r"sub-([^_]+)", path.name)
     return replace(

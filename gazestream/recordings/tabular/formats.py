@@ -26,7 +26,7 @@ filled          empty in the rows of events, which are no samples
 number          a fixation's number
 pupil_valid     0 where the pupil is stale
 message_value   what goes with a row's message
-event_...       the vendor's own event at a sample: its kind or whether it is valid, its number, x, y and start
+event_...       the vendor's own event at a sample: its kind or validity, its number, x, y and start
 blink_number    a blink's number, and 0 outside blinks
 saccade_px      the distance from the fixation before
 width, height   the screen's size, or both as `resolution`

@@ -31,7 +31,7 @@ _ROWS_JUDGED = 40
 class Plan:
     """`columns` maps each meaning that will be read to the file's name for it.
 
-    `times` holds the meaning of a sample's time, or of a fixation's start and of its end, duration or both.
+    `times` holds the meaning of a sample's time, or of a fixation's start and its end, duration or both.
     `eyes` holds the prefixes of the eyes' meanings, and `unit` is px or norm. `origin` is the place of (0, 0):
     left, center or right, and top, center or bottom.
     """
@@ -120,7 +120,8 @@ def _own_columns(header: Header, format: Format) -> dict[str, str]:
         for name in reversed(names):
             if name.endswith("(*)"):
                 start = name.removesuffix("*)").casefold()
-                found |= {meaning: own for own in header.names if own.casefold().startswith(start)}
+                if own := next((own for own in header.names if own.casefold().startswith(start)), None):
+                    found[meaning] = own
             elif name in header:
                 found[meaning] = name
     return found

@@ -98,7 +98,8 @@ def _add_variables(sections: list[Section], firsts: list[int], variables: dict[s
         values = [{text for text in texts[own] if text and not is_missing(text)} for own in runs]
         if all(len(own) <= 1 for own in values):
             for section, own in zip(trials, values, strict=True):
-                section.variables |= {name: value_of(text) for text in own}
+                if own:
+                    section.variables[name] = value_of(own.pop())
 
 
 def _check_names(sections: list[Section], plan: Plan, columns: Columns) -> None:
