@@ -166,10 +166,10 @@ def test_refusals_name_the_cause(read, text, columns, message):
 
 @pytest.fixture
 def read_bids(tmp_path):
-    def read(origin=("bottom", "left"), **sidecar):
+    def read(origin=("bottom", "left"), distance=0.6, **sidecar):
         folder = tmp_path / "sub-01/beh"
         folder.mkdir(parents=True, exist_ok=True)
-        screen = {"ScreenResolution": [1000, 800], "ScreenSize": [0.5, 0.4], "ScreenDistance": 0.6}
+        screen = {"ScreenResolution": [1000, 800], "ScreenSize": [0.5, 0.4], "ScreenDistance": distance}
         documents = {
             "dataset_description": {},
             "task-read_physio": {"Columns": ["timestamp", "x_coordinate", "y_coordinate"]},
@@ -191,6 +191,12 @@ def test_bids_inherits_its_columns_screen_and_origin(read_bids):
     assert recording.screen == Screen((1000, 800), (500, 400), 600)
 
 
+def test_bids_may_count_from_the_centre_and_place_the_screen_in_three_dimensions(read_bids):
+    recording = read_bids(("center", "center"), distance=[0, 0.3, 0.4])
+    assert samples_of(recording).gaze[0, 0, :2].tolist() == [600, 100]
+    assert recording.screen.distance_mm == pytest.approx(500)
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [
@@ -198,7 +204,7 @@ def test_bids_inherits_its_columns_screen_and_origin(read_bids):
         ({"x_coordinate": {"Units": "deg"}}, "positions in 'deg'"),
         ({"Columns": ["cardiac", "respiratory", "trigger"]}, "'cardiac', 'respiratory'"),
         ({"Columns": ["timestamp"]}, "has 3 columns"),
-        ({"origin": ("center", "center")}, "ScreenOrigin"),
+        ({"origin": ("top", "top")}, "ScreenOrigin"),
     ],
 )
 def test_bids_refusals(read_bids, change, message):

@@ -22,6 +22,8 @@ from gazestream.recordings.repairs import restore_half_milliseconds
 from gazestream.recordings.stretches import Stretch, log_of, no_samples, on_timeline
 
 LEFT, RIGHT = range(2)
+_MOST_DELAY_US = 60_000_000
+"""A message stamped further than this before the samples around it goes by its place in the file."""
 
 
 @dataclass
@@ -180,6 +182,9 @@ class Contents:
         for t_us, text, place, in_block in self._messages:
             at = bisect_right(places, place)
             before, after = stretches[max(at - 1, 0)], stretches[min(at, len(stretches) - 1)]
+            if in_block and at and (earlier := len(before.samples[: place[1] - places[at - 1][1]])):
+                latest_us = int(before.samples.t_us[earlier - 1])
+                t_us = latest_us + 1 if t_us < latest_us - _MOST_DELAY_US else t_us
             if in_block or abs(t_us - before.last_us) < abs(t_us - after.first_us):
                 yield on_timeline(t_us, before.clock), text
             else:

@@ -68,7 +68,7 @@ def scan(
             samples += 1
         elif first != _LINE_FEED:
             second = text[at + _ONE]
-            # START, SAMPLES, EVENTS, END, PRESCALER and >>> CALIBRATION, but not the common SFIX, EFIX and so on.
+            # START, SAMPLES, EVENTS, END, PRESCALER and >>> CALIBRATION, but not SFIX, EFIX and so on.
             if (
                 (first == _S and second in (_T, _A))
                 or (first == _E and second in (_N, _V))

@@ -32,7 +32,7 @@ class Plan:
     """`columns` maps each meaning that will be read to the file's name for it.
 
     `times` holds the meaning of a sample's time, or of a fixation's start and its end, duration or both.
-    `eyes` holds the prefixes of the eyes' meanings, and `unit` is px or norm. `origin` is the place of (0, 0):
+    `eyes` holds the prefixes of the eyes' meanings, and `unit` is px or norm. `origin` is where (0, 0) is:
     left, center or right, and top, center or bottom.
     """
 
