@@ -27,10 +27,12 @@ SEEDS = {
     f"MSG\t120 TRIAL_RESULT 0\nMSG\t190 TRIALID b\n{block(200, 9, 'RIGHT')}",
     "samples.csv": "trial,t_ms,x_px,y_px\n" + "".join(f"{t // 10},{t},5{t}.5,40\n" for t in range(0, 20, 2)),
     "events.asc": "MSG\t90 TRIALID E1I2D0\nMSG\t91 REGION CHAR 0 1 a 0 0 9 20\nSTART\t100 LEFT EVENTS\n"
-    "MSG\t110 SYNCTIME\nEFIX L 100\t200\t101\t5.0\t6.0\t900\nESACC L 201\t220\t20\t5\t6\t70\t8\t1\t9\nEND\t300\n",
+    "MSG\t110 SYNCTIME\nEFIX L 100\t200\t101\t5.0\t6.0\t900\n"
+    "ESACC L 201\t220\t20\t5\t6\t70\t8\t1\t9\nEND\t300\n",
     "report.xls": "RECORDING_SESSION_LABEL\tCURRENT_FIX_START\tCURRENT_FIX_DURATION\tCURRENT_FIX_X\t"
     "CURRENT_FIX_Y\tcond\n" + "p1\t4\t200\t5\t6\ta\np1\t250\t100\t.\t.\ta\np1\t2\t90\t7\t8\tb\n",
-    "messages.csv": "t_ms,x_px,y_px,message\n0,5,6,TRIALID a\n2,5,6,SYNCTIME\n4,5,6,\n6,5,6,TRIALID b\n8,5,6,\n",
+    "messages.csv": "t_ms,x_px,y_px,message\n0,5,6,TRIALID a\n"
+    "2,5,6,SYNCTIME\n4,5,6,\n6,5,6,TRIALID b\n8,5,6,\n",
     "fixations.csv": "trial;start_ms;end_ms;x_px;y_px\na;0;200;5,5;6\na;250;400;7;8\nb;0;100;9;9\n",
     "export.tsv": "Recording timestamp\tEyetracker timestamp\tGaze point left X\tGaze point left Y\t"
     "Validity left\n" + "".join(f"{t}\t{t}123\t500,5\t400\tValid\n" for t in range(10, 90, 10)),

@@ -4,13 +4,16 @@ Those for ASC are pymovements' and MNE's (`python -m benchmarks.asc_speed counts
 where both fail. Those for tables are counts of rows and validity codes.
 """
 
+import gzip
+
 import numpy as np
 import pytest
 from eyelinkio import read_edf
 
 from gazestream.core.errors import InputError
-from gazestream.core.inputs import Fixation, TrialStart
+from gazestream.core.inputs import BlinkRow, Fixation, SaccadeRow, TrialStart
 from gazestream.core.samples import Screen
+from gazestream.core.settings import Settings
 from gazestream.offline.analysis import analyse
 from gazestream.recordings.files import ReadOptions, read_recording
 from tests.recordings.logs import entries, lost, samples_of, trials_of
@@ -113,6 +116,69 @@ def test_eprime_gaze_is_scaled_to_the_screen_and_never_guessed(data):
     assert entries(recording, TrialStart)[0].participant == "001"
     with pytest.raises(InputError, match=r"fractions of the screen.*--screen-px"):
         read_recording(data / "recordings" / EPRIME)
+
+
+def test_opensesame_trials_have_their_variables_and_the_validations_accuracy(data):
+    results = [
+        trial.result for trial in analyse(read_recording(data / "recordings/opensesame/data1.asc")).trials
+    ]
+    assert [result.trial for result in results] == [str(number) for number in range(20)]
+    assert [result.variables["count_trial_sequence"] for result in results] == list(range(20))
+    assert [result.variables["startPos"] for result in results[:2]] == ["left", "bottom"]
+    assert results[0].quality.accuracy_deg == pytest.approx(0.37)
+
+
+def test_eyetrack_trials_have_words_and_begin_at_synctime(data):
+    recording = read_recording(data / "recordings/eyetrack/test.asc")
+    onsets_ms = [5576153, 5604422, 5613948]
+    assert [trial[:2] for trial in trials_of(recording)] == [
+        (f"P1I1D{n}", t) for n, t in enumerate(onsets_ms)
+    ]
+    firsts = [start.layout.sentences[0].words[0].text for start in entries(recording, TrialStart)]
+    assert firsts == ["In", "Very", "Does"]
+    for trial, onset_ms in zip(analyse(recording).trials, onsets_ms, strict=True):
+        assert sum(fixation.word is not None for fixation in trial.fixations) > 5
+        assert min(fixation.start_s for fixation in trial.fixations) >= onset_ms / 1000
+
+
+def test_the_visual_world_report_has_its_participants_and_conditions(data):
+    recording = read_recording(data / "recordings/visual_world/fixation_report.xls")
+    starts = entries(recording, TrialStart)
+    assert (len({start.participant for start in starts}), len(starts)) == (15, 1050)
+    assert all("Condition" in start.variables for start in starts)
+    assert len(analyse(recording).fixations) == 10916
+
+
+def test_gazepoint_opens_with_the_screen_that_its_saccades_imply(data):
+    recording = read_recording(data / "recordings/gazepoint/all_gaze.csv", ReadOptions(tracker_events=True))
+    assert recording.screen.size_px == (1280, 1024)
+    assert (len(lost(recording)), lost(recording).sum()) == (1165, 30)
+    first = entries(recording, Fixation)[0]
+    assert (first.start_us, first.end_us, first.x_px) == (0, 230_070, pytest.approx(0.43988 * 1280))
+
+
+def test_the_trackers_own_fixations_keep_their_durations(data):
+    path = data / "recordings/eyelinker/mono500.asc.gz"
+    lines = [line.split() for line in gzip.decompress(path.read_bytes()).splitlines() if line[:4] == b"EFIX"]
+    analysis = analyse(read_recording(path, ReadOptions(tracker_events=True)), Settings(detector="tracker"))
+    assert [fixation.duration_ms for fixation in analysis.fixations] == [int(line[4]) for line in lines]
+
+
+def test_edf_events_equal_eyelinkios(data):
+    path = data / "recordings/eyelinkio/test_raw.edf"
+    recording, theirs = read_recording(path, ReadOptions(tracker_events=True)), read_edf(path)["discrete"]
+    assert [row.x_px for row in entries(recording, Fixation)] == pytest.approx(
+        theirs["fixations"]["axp"], abs=0.01
+    )
+    assert len(entries(recording, BlinkRow)) == len(theirs["blinks"])
+    assert len(entries(recording, SaccadeRow)) == len(theirs["saccades"])
+
+
+def test_pro_labs_own_fixations(data):
+    path = data / "recordings/tobii_prolab/ivt_normal_export_short.tsv"
+    second = entries(read_recording(path, ReadOptions(tracker_events=True)), Fixation)[1]
+    assert (second.x_px, second.y_px) == (879, 881)
+    assert second.end_us + second.step_us - second.start_us == pytest.approx(293_000, abs=1000)
 
 
 def test_clearview_fixations(data):
