@@ -14,6 +14,7 @@ _IDENTIFIER = re.compile(r"[^\W_]_+[^\W_]|^[A-Za-z]+\d+$|\.(?i:png|jpe?g|bmp|gif
 _MAX_LINE_HEIGHT_PX = 250
 _MAX_GRID_TEXT_PX = 90
 _MAX_SPACE_PX = 60
+_HEIGHT_RATIO = 1.25
 _MAX_NAME = 240
 
 
@@ -52,7 +53,7 @@ def layout_of(given: Iterable[Area], first_sentence: int) -> Layout:
 
 
 def _words(areas: list[Area]) -> list[Area]:
-    """Text is rectangles that follow each other along a line, and others of their height."""
+    """Text is rectangles that follow each other along a line, and others of about their height."""
     if known := [area for area in areas if area.shape == "WORD"]:
         return known
     boxes = [area for area in areas if area.shape == "RECTANGLE" and area.rect[3] <= _MAX_LINE_HEIGHT_PX]
@@ -60,12 +61,14 @@ def _words(areas: list[Area]) -> list[Area]:
     lined = [box for place, box in enumerate(boxes) if any(joined[max(place - 1, 0) : place + 1])]
     if not _is_text(lined):
         return []
-    heights, in_line = {box.rect[3] for box in lined}, set(lined)
-    return [
-        box
-        for box in boxes
-        if box.label and (box in in_line or (box.rect[3] in heights and not _IDENTIFIER.search(box.label)))
-    ]
+    heights_px, in_line = [box.rect[3] for box in lined], set(lined)
+    # Data Viewer's boxes are lower or higher on a text's first and last lines.
+    lowest_px, highest_px = min(heights_px) / _HEIGHT_RATIO, max(heights_px) * _HEIGHT_RATIO
+
+    def is_lone_word(box: Area) -> bool:
+        return lowest_px <= box.rect[3] <= highest_px and not _IDENTIFIER.search(box.label)
+
+    return [box for box in boxes if box.label and (box in in_line or is_lone_word(box))]
 
 
 def _is_text(boxes: list[Area]) -> bool:
