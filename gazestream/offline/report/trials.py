@@ -1,86 +1,64 @@
-"""One self-contained HTML file with the dashboard's views of every trial."""
+"""The report on one input: the dashboard's views of every trial."""
 
-import base64
-import html
-import re
-import zlib
-from importlib.resources import files
 from pathlib import Path
-from string import Template
 
 from msgspec.structs import replace
 
-from gazestream.core.events import TrialResult, to_json
+from gazestream.core.events import TrialResult
 from gazestream.offline.analysis import AnalysedTrial, Analysis
+from gazestream.offline.report.page import Parts, write_page
+from gazestream.offline.report.pictures import Pictures
 
-_ASSETS = files("gazestream.offline.report") / "assets"
-_IMPORT = re.compile(r'^import [^;]+ from "\./([^"]+)";\n', re.MULTILINE)
-_LISTED = ("trial", "participant", "start_s", "end_s", "correct", "excluded")
+_LISTED = ("trial", "participant", "item", "study", "start_s", "end_s", "correct", "excluded", "variables")
 
 
-def write_report(analysis: Analysis, title: str, path: Path) -> None:
+def write_report(analysis: Analysis, title: str, path: Path, pictures: Path | None = None) -> None:
     """Each trial is shown with its participant's mean SR as it stood at the end of the recording."""
-    parts = _Parts()
+    parts = Parts()
+    stimuli = Pictures(pictures) if pictures else None
     results = [trial.result for trial in analysis.trials]
     latest = {_pool(result): result.participant_sr for result in results if result.participant_sr}
     means = {pool: parts.add(mean) for pool, mean in latest.items()}
     trials = [
         {
-            "result": {field: getattr(trial.result, field) for field in _LISTED},
+            **_listing(trial),
             "details": parts.add(_details(trial, parts)),
             "mean": means.get(_pool(trial.result)),
+            "picture": stimuli.of(trial.result) if stimuli else None,
         }
         for trial in analysis.trials
     ]
     data = {
-        "summary": analysis.summary,
+        "summary": {name: analysis.summary[name] for name in ("samples", "lost_samples", "rate_hz")},
         "screen": analysis.screen,
         "detector": analysis.settings.detector,
-        "fixations": len(analysis.fixations),
-        "trials": trials,
-        "parts": list(parts.numbers),
+        "trials": parts.add(trials),
+        "fixations": None if trials else parts.add(analysis.fixations),
+        "pictures": stimuli.sources if stimuli else None,
     }
-    page = Template(_asset("report.html")).substitute(
-        title=html.escape(title),
-        style=_asset("theme.css") + _asset("views.css"),
-        # Without a "<", nothing in the data can end its script element.
-        data=to_json(data).decode().replace("<", "\\u003c"),
-        script=_bundle("report.js", set()),
-    )
-    path.write_text(page, encoding="utf-8", errors="replace")
+    write_page(path, title, "report.js", ["views"], data, parts)
 
 
-class _Parts:
-    """Compressed JSON documents, which the page unpacks on demand. A repeated layout is stored once."""
-
-    def __init__(self) -> None:
-        self.numbers: dict[str, int] = {}
-
-    def add(self, document: object) -> int:
-        packed = base64.b64encode(zlib.compress(to_json(document), level=3)).decode()
-        return self.numbers.setdefault(packed, len(self.numbers))
+def _pool(result: TrialResult) -> tuple[str | None, str | None, frozenset[str]]:
+    """Trials share a mean SR if they share the study, the participant and the areas."""
+    areas = frozenset(result.participant_sr.aois if result.participant_sr else ())
+    return result.study, result.participant, areas
 
 
-def _pool(result: TrialResult) -> tuple[str | None, frozenset[str]]:
-    """Trials share a mean SR if they share the participant and the areas."""
-    return result.participant, frozenset(result.participant_sr.aois if result.participant_sr else ())
+def _listing(trial: AnalysedTrial) -> dict[str, object]:
+    """What the list of trials shows, and filters by."""
+    result = trial.result
+    markers = dict.fromkeys((marker.name, marker.value) for marker in result.markers)
+    return {field: getattr(result, field) for field in _LISTED} | {
+        "note": trial.note,
+        "markers": [{"name": name, "value": value} for name, value in markers],
+        "triggers": [{"name": trigger.name} for trigger in result.triggers],
+    }
 
 
-def _details(trial: AnalysedTrial, parts: _Parts) -> dict[str, object]:
+def _details(trial: AnalysedTrial, parts: Parts) -> dict[str, object]:
     return {
         "result": replace(trial.result, participant_sr=None),
         "fixations": trial.fixations,
         "layouts": [(t_s, parts.add(layout)) for t_s, layout in trial.layouts],
     }
-
-
-def _asset(name: str) -> str:
-    return (_ASSETS / name).read_text(encoding="utf-8")
-
-
-def _bundle(name: str, included: set[str]) -> str:
-    """A module with each import replaced by the module that it names, the first time that it is named."""
-    if name in included:
-        return ""
-    included.add(name)
-    return _IMPORT.sub(lambda match: _bundle(match[1], included), _asset(name))

@@ -63,3 +63,27 @@ export function circle(context, x, y, radius) {
   context.beginPath();
   context.arc(x, y, radius, 0, 2 * Math.PI);
 }
+
+/** `ends` are x and y of the first colour, then of the last. */
+export function gradient(context, stops, ends) {
+  const made = context.createLinearGradient(...ends);
+  stops.forEach((stop, index) => made.addColorStop(index / (stops.length - 1), stop));
+  return made;
+}
+
+const scratch = (width, height) =>
+  new OffscreenCanvas(width, height).getContext("2d", { willReadFrequently: true });
+
+/** A picture with a pixel for each of `levels`, which run from 0 to 255 along the colours of `stops`. */
+export function shaded(levels, width, stops) {
+  const ramp = scratch(256, 1);
+  ramp.fillStyle = gradient(ramp, stops, [0, 0, 256, 0]);
+  ramp.fillRect(0, 0, 256, 1);
+  const shades = new Uint32Array(ramp.getImageData(0, 0, 256, 1).data.buffer);
+  const image = new ImageData(width, levels.length / width);
+  const pixels = new Uint32Array(image.data.buffer);
+  levels.forEach((level, pixel) => (pixels[pixel] = shades[level]));
+  const picture = scratch(image.width, image.height);
+  picture.putImageData(image, 0, 0);
+  return picture.canvas;
+}

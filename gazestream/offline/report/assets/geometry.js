@@ -19,14 +19,17 @@ export function overlap(a, b) {
 
 export const aoiRect = (aoi) => aoi.rect ?? aoi.ellipse ?? around(aoi.polygon.map(([x, y]) => [x, y, 0, 0]));
 
-export function layoutRect({ aois = [], sentences = [] }) {
-  return around([...aois.map(aoiRect), ...sentences.flatMap(({ words }) => words.map(({ rect }) => rect))]);
+/** A sentence's word boxes or, if it has none, its own. */
+export const boxesOf = (sentence) => (sentence.words?.length ? sentence.words : [sentence]);
+
+export function layoutRects({ aois = [], sentences = [] }) {
+  return [...aois.map(aoiRect), ...sentences.flatMap(boxesOf).map(({ rect }) => rect)];
 }
 
 /** A sentence's words, joined into one rectangle for each line. */
-export function lineRects({ words }) {
+export function lineRects(sentence) {
   const lines = [];
-  for (const { rect } of words) {
+  for (const { rect } of boxesOf(sentence)) {
     const [line, middle] = [lines.at(-1), rect[1] + rect[3] / 2];
     if (line && middle > line[1] && middle < line[1] + line[3])
       lines[lines.length - 1] = around([line, rect]);
@@ -35,9 +38,10 @@ export function lineRects({ words }) {
   return lines;
 }
 
-/** The box of the word, or else the AOI, that a fixation fell on. */
+/** The box of the word or sentence, or else the AOI, that a fixation fell on. */
 function anchor(fixation, { aois = [], sentences = [] }) {
-  const word = sentences.find(({ name }) => name === fixation.sentence)?.words[fixation.word];
+  const sentence = sentences.find(({ name }) => name === fixation.sentence);
+  const word = sentence && boxesOf(sentence)[fixation.word ?? 0];
   const aoi = word ? null : aois.find(({ name }) => name === fixation.aoi);
   return word?.rect ?? (aoi && aoiRect(aoi));
 }

@@ -1,34 +1,33 @@
 // The report's page. Trials are unpacked when chosen, so a thousand open as fast as one.
 
 import { amount, counted, el, percent, setText, showFigures } from "./dom.js";
+import { embedded, unpack } from "./packed.js";
 import { TrialList } from "./trial-list.js";
-import { TrialView } from "./trial-view.js";
+import { TrialView, scanpathOf } from "./trial-view.js";
 
-const report = JSON.parse(document.getElementById("report").textContent);
-
-/** One of the report's parts: JSON, deflated, in base 64. */
-async function unpack(index) {
-  if (index == null) return null;
-  const bytes = Uint8Array.from(atob(report.parts[index]), (letter) => letter.charCodeAt(0));
-  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"))).json();
+/** Unless the file says where a picture was, it is centred at its own size, or as large as the screen allows. */
+async function loadPicture({ number, corner, centre, size, fills }) {
+  const image = Object.assign(new Image(), { src: embedded.pictures[number] });
+  await image.decode();
+  const own = [image.naturalWidth, image.naturalHeight];
+  const screen = embedded.screen.size_px ?? own;
+  const scale = corner || centre ? 1 : Math.min(1, screen[0] / own[0], screen[1] / own[1]);
+  size = fills ? screen : (size ?? own.map((px) => px * scale));
+  corner ??= size.map((px, axis) => (centre?.[axis] ?? screen[axis] / 2) - px / 2);
+  return { image, rect: [...corner, ...size] };
 }
 
 async function load(entry) {
-  const [{ result, fixations, layouts }, mean] = await Promise.all([
-    unpack(entry.details),
-    unpack(entry.mean),
-  ]);
+  const [{ result, fixations, layouts }, mean] = await Promise.all([unpack(entry.details), unpack(entry.mean)]);
   const unpacked = await Promise.all(layouts.map(([, part]) => unpack(part)));
-  for (const fixation of fixations) {
-    fixation.layout =
-      unpacked[
-        Math.max(
-          0,
-          layouts.findLastIndex(([t_s]) => t_s <= fixation.start_s),
-        )
-      ];
+  const layoutAt = (t_s) => unpacked[layouts.findLastIndex(([from_s]) => from_s <= t_s)] ?? unpacked[0];
+  for (const fixation of fixations) fixation.layout = layoutAt(fixation.start_s);
+  const trial = { ...result, note: entry.note, result, fixations, layout: unpacked[0], mean };
+  try {
+    return { ...trial, picture: entry.picture && (await loadPicture(entry.picture)) };
+  } catch {
+    return { ...trial, remark: "This trial's picture is damaged, or of a kind that the browser cannot show." };
   }
-  return { ...result, name: result.trial, result, fixations, layout: unpacked[0], mean };
 }
 
 const slider = Object.assign(el("input"), { type: "range", ariaLabel: "Fixations shown", disabled: true });
@@ -41,7 +40,10 @@ async function choose(entry) {
   chosen = entry;
   list.mark(entry);
   const trial = await load(entry);
-  if (entry !== chosen) return;
+  if (entry === chosen) show(trial);
+}
+
+function show(trial) {
   shown = trial;
   const count = trial.fixations.length;
   Object.assign(slider, { max: count, value: count, disabled: !count });
@@ -51,23 +53,41 @@ async function choose(entry) {
 function showUpToSlider() {
   const fixations = shown.fixations.slice(0, slider.valueAsNumber);
   const latest = fixations.at(-1);
-  setText(position, amount(latest ? latest.end_s - shown.start_s : 0, 1, " s"));
-  view.show({ ...shown, fixations, layout: latest?.layout ?? shown.layout }, shown.mean, report.screen);
+  const untilS = latest?.end_s ?? shown.start_s;
+  setText(position, amount(untilS - shown.start_s, 1, " s"));
+  const soFar = { ...shown, fixations, layout: latest?.layout ?? shown.layout };
+  if (fixations.length < shown.fixations.length) {
+    soFar.scanpath = scanpathOf(fixations);
+    for (const kind of ["markers", "triggers"]) soFar[kind] = shown[kind]?.filter(({ t_s }) => t_s <= untilS);
+  }
+  view.show(soFar, shown.mean, embedded.screen, shown.remark);
 }
 
 slider.addEventListener("input", showUpToSlider);
+document.addEventListener("keydown", ({ key, target }) => {
+  const step = { ArrowRight: 1, ArrowLeft: -1 }[key];
+  if (!step || !shown || target.matches("input")) return;
+  slider.valueAsNumber += step;
+  showUpToSlider();
+});
 document.querySelector("main").append(list.element, ...view.elements);
-const { samples, lost_samples, rate_hz } = report.summary;
+
+const trials = await unpack(embedded.trials);
+const { samples, lost_samples, rate_hz } = embedded.summary;
+const pictured = `${trials.filter(({ picture }) => picture).length} of ${trials.length}`;
 showFigures(document.querySelector(".masthead .figures"), [
-  ["Trials", String(report.trials.length)],
-  ["Left out", String(report.trials.filter(({ result }) => result.excluded).length)],
+  ["Trials", String(trials.length)],
+  ["Left out", String(trials.filter(({ excluded }) => excluded).length)],
+  ...(embedded.pictures ? [["With a picture", pictured]] : []),
   ["Rate", amount(rate_hz, 0, " Hz")],
   ["Lost samples", percent(samples ? lost_samples / samples : null, 1)],
-  ["Detector", report.detector],
+  ["Detector", embedded.detector],
 ]);
-list.show(report.trials);
-if (report.trials.length) choose(report.trials[0]);
-else {
-  const note = `${counted(report.fixations, "fixation")} but no trials. Give --layout to analyse it as one trial.`;
-  view.show({}, null, report.screen, note);
+list.show(trials);
+if (trials.length) {
+  choose(trials[location.hash.slice(1) - 1] ?? trials[0]);
+} else {
+  const fixations = await unpack(embedded.fixations);
+  const note = `${counted(fixations.length, "fixation")} but no trials. Give --layout to analyse it as one trial.`;
+  show({ trial: "The whole recording", result: {}, fixations, note, start_s: fixations[0]?.start_s ?? 0 });
 }

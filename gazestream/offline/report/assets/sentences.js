@@ -33,8 +33,8 @@ export class Sentences {
     this.#sentences = sentences;
     const before = this.#rows;
     this.#rows = new Map(sentences.map(({ name }) => [name, before.get(name) ?? new SentenceRow(name)]));
-    for (const { name, words = [] } of sentences) {
-      this.#rows.get(name).showText(words.map(({ text }) => text).join(" "));
+    for (const { name, words = [], judged = true } of sentences) {
+      this.#rows.get(name).showText(words.map(({ text }) => text).join(" "), judged);
     }
     const longest = Math.max(...sentences.map(({ name }) => name.length), 0);
     this.#list.style.setProperty("--name-length", Math.min(longest, 14));
@@ -67,6 +67,7 @@ export class Sentences {
 
 class SentenceRow {
   #shown = null;
+  #judged = true;
   #text = el("span", "text");
   #label = el("span", "label");
   #bar = el("span", "bar");
@@ -77,20 +78,22 @@ class SentenceRow {
     this.element = el("li", "", el("span", "name", name), this.#text, this.#label, this.#bar, this.#figures);
   }
 
-  showText(text) {
+  showText(text, judged) {
+    this.#judged = judged;
     setText(this.#text, text);
     this.#text.title = text;
   }
 
   show(estimate) {
     const probabilities = Object.entries(estimate?.p ?? {});
-    const shown = String([estimate?.label, ...probabilities.map(([, p]) => amount(p, 2))]);
+    const label = estimate?.label ?? (this.#judged ? "unread" : "not judged");
+    const shown = String([label, ...probabilities.map(([, p]) => amount(p, 2))]);
     if (shown === this.#shown) return;
     this.#shown = shown;
     const classes = probabilities.map(([name]) => name);
     this.element.classList.toggle("unread", !classes.length);
     tinted(this.element, classes.length ? classColour(estimate.label, classes) : "line");
-    setText(this.#label, estimate?.label ?? "unread");
+    setText(this.#label, label);
     this.#bar.replaceChildren();
     this.#figures.replaceChildren();
     for (const [name, p] of probabilities) {

@@ -1,9 +1,36 @@
-// A list of trials to choose from, by mouse or with the arrow keys.
+// A list of trials to filter and to choose from, by mouse or with the arrow keys.
 
 import { amount, button, el, panel, setText } from "./dom.js";
 
+function outcomeOf({ excluded, correct }) {
+  if (excluded || correct == null) return excluded;
+  return correct ? "✓ correct" : "✗ wrong";
+}
+
+/** All that the filter can find a trial by, in lower case. */
+function termsOf(trial) {
+  const { participant, item, study, variables = {}, markers = [], triggers = [] } = trial;
+  const pairs = [
+    ...Object.entries({ trial: trial.trial, participant, item, study }).filter(([, value]) => value != null),
+    ...Object.entries(variables),
+    ...markers.flatMap(({ name, value }) => [["marker", name], ...(value == null ? [] : [[name, value]])]),
+    ...triggers.map(({ name }) => ["trigger", name]),
+  ];
+  const texts = [...pairs.map(([, value]) => value), ...Object.keys(variables), outcomeOf(trial), trial.note];
+  return {
+    pairs: new Set(pairs.map(([name, value]) => `${name}=${value}`.toLowerCase())),
+    text: texts.join("\n").toLowerCase(),
+  };
+}
+
+/** Every word must be found. `name=value` must match exactly, and quotes keep words together. */
+function matches({ pairs, text }, filter) {
+  const words = (filter.toLowerCase().match(/(?:[^\s"]|"[^"]*"?)+/g) ?? []).map((word) => word.replaceAll('"', ""));
+  return words.every((word) => pairs.has(word) || text.includes(word));
+}
+
 export class TrialList {
-  #buttons = new Map();
+  #rows = new Map();
   #chosen = null;
   #onChoose;
   #count = el("span", "readout");
@@ -13,52 +40,67 @@ export class TrialList {
 
   constructor(onChoose) {
     this.#onChoose = onChoose;
-    Object.assign(this.#filter, { type: "search", placeholder: "Filter", ariaLabel: "Filter the trials" });
+    Object.assign(this.#filter, {
+      type: "search",
+      placeholder: "Filter: text or name=value",
+      ariaLabel: "Filter the trials",
+      title: "Such as: p01 condition=easy trigger=boundary marker=onset",
+    });
     this.#filter.addEventListener("input", () => this.#applyFilter());
-    this.#list.addEventListener("keydown", (event) => this.#step(event));
+    document.addEventListener("keydown", (event) => this.#step(event));
   }
 
-  /** Each trial has a `result`, of which only the names, times, `correct` and `excluded` are read. */
+  /** Each trial has the fields of its result, and may have a `note`. A trial that has changed is a new object. */
   show(trials) {
     const focused = document.activeElement;
-    this.#buttons = new Map(trials.map((trial) => [trial, this.#buttons.get(trial) ?? this.#button(trial)]));
+    this.#rows = new Map(trials.map((trial) => [trial, this.#rows.get(trial) ?? this.#row(trial)]));
     this.#list.replaceChildren();
-    for (const row of this.#buttons.values()) this.#list.append(row);
+    for (const { element } of this.#rows.values()) this.#list.append(element);
     if (this.#list.contains(focused)) focused.focus({ preventScroll: true });
     this.#applyFilter();
   }
 
   mark(trial) {
+    const row = this.#rows.get(trial)?.element;
+    if (row === this.#chosen) return;
     this.#chosen?.removeAttribute("aria-current");
-    this.#chosen = this.#buttons.get(trial);
-    this.#chosen?.setAttribute("aria-current", "true");
+    this.#chosen = row;
+    row?.setAttribute("aria-current", "true");
   }
 
-  #button(trial) {
-    const { trial: name, participant, start_s, end_s, correct, excluded } = trial.result;
-    const outcome = excluded ?? (correct == null ? null : correct ? "✓ correct" : "✗ wrong");
-    const row = button(el("b", "", name), () => this.#onChoose(trial));
-    row.append(el("span", "length", amount(end_s - start_s, 1, " s")), el("span", "who", participant));
-    row.append(el("span", excluded ? "outcome excluded" : "outcome", outcome));
-    row.title = [name, participant, outcome].filter(Boolean).join(" · ");
-    return row;
+  #row(trial) {
+    const { trial: name, participant, item, start_s, end_s, excluded } = trial;
+    const [outcome, who] = [outcomeOf(trial), [participant, item].filter(Boolean).join(" · ")];
+    const element = button(el("b", "", name), () => this.#onChoose(trial));
+    element.append(
+      el("span", "length", amount(end_s == null ? null : end_s - start_s, 1, " s")),
+      el("span", "who", who),
+      el("span", excluded ? "outcome excluded" : "outcome", outcome),
+    );
+    element.title = [name, who, outcome, trial.note].filter(Boolean).join(" · ");
+    return { element, terms: termsOf(trial) };
+  }
+
+  #visible() {
+    return [...this.#list.children].filter((row) => !row.hidden);
   }
 
   #applyFilter() {
-    const wanted = this.#filter.value.toLowerCase();
-    const rows = [...this.#buttons.values()];
-    for (const row of rows) row.hidden = !row.title.toLowerCase().includes(wanted);
-    const shown = rows.filter((row) => !row.hidden).length;
-    setText(this.#count, shown === rows.length ? String(shown) : `${shown} of ${rows.length}`);
+    for (const { element, terms } of this.#rows.values()) element.hidden = !matches(terms, this.#filter.value);
+    const [shown, all] = [this.#visible().length, this.#rows.size];
+    setText(this.#count, shown === all ? String(shown) : `${shown} of ${all}`);
   }
 
   #step(event) {
     const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
-    if (!step) return;
+    if (!step || event.target.closest("select, dialog")) return;
     event.preventDefault();
-    const rows = [...this.#buttons.values()].filter((row) => !row.hidden);
-    const next = rows[rows.indexOf(event.target) + step];
-    next?.focus();
-    next?.click();
+    const rows = this.#visible();
+    const at = rows.indexOf(this.#chosen);
+    const next = rows[at < 0 ? 0 : at + step];
+    if (!next) return;
+    if (event.target === this.#filter) next.scrollIntoView({ block: "nearest" });
+    else next.focus();
+    next.click();
   }
 }

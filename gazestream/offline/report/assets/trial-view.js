@@ -1,48 +1,57 @@
 // Every view of one trial, for the dashboard and the report alike.
 
-import { amount, angle, counted, el, panel, percent, setText, showFigures } from "./dom.js";
-import { Heatmap } from "./heatmap.js";
+import { angle, counted, el, panel, percent, setText, showFigures, significant } from "./dom.js";
 import { Scene } from "./scene.js";
 import { Sentences } from "./sentences.js";
-
-const SCANPATH_SHOWN = 60;
+import { SrMatrix } from "./sr-matrix.js";
+import { TrialDetails } from "./trial-details.js";
 
 export class TrialView {
   #title = el("span", "trial-title");
   #scanpath = el("span");
   #quality = el("dl", "figures");
   #sentences = new Sentences();
-  #trialSr = new Heatmap("trial-sr", "Trial SR");
-  #participantSr = new Heatmap("participant-sr", "Participant SR");
+  #details = new TrialDetails();
+  #trialSr = new SrMatrix("trial-sr", "Trial SR");
+  #participantSr = new SrMatrix("participant-sr", "Participant SR");
   #predicted = el("strong");
   #scoreNote = el("span");
+  #score = panel("score", "Predicted score", [], el("p", "", this.#predicted, this.#scoreNote));
 
   /** `tools` are the page's own controls, shown above the scene. */
   constructor(tools) {
-    const scanpath = el("p", "scanpath", el("b", "", "Scanpath"), el("span", "latest", this.#scanpath));
+    const scanpath = el("p", "scanpath", el("b", "", "Scanpath"), this.#scanpath);
     this.scene = new Scene([this.#title, ...tools], el("footer", "", scanpath, this.#quality));
-    const score = panel("score", "Predicted score", [], el("p", "", this.#predicted, this.#scoreNote));
     this.elements = [
       el("div", "column wide", this.scene.element, this.#sentences.element),
-      el("div", "column", this.#trialSr.element, this.#participantSr.element, score),
+      el("div", "column", this.#details.element, this.#trialSr.element, this.#participantSr.element, this.#score),
     ];
   }
 
   /**
-   * `trial` has `name`, `participant`, `layout`, `fixations`, `scanpath`, `sr`, `relevance` and, once ended,
-   * `result`. Any may be missing. `mean` is the participant's SR.
+   * `trial` has the fields of a trial's result so far, with `layout`, `fixations`, `picture`, `note` and, once
+   * ended, `result`. Any may be missing. `mean` is the participant's SR, and `note` is written over the scene.
    */
   show(trial, mean, screen, note) {
-    const { name, participant, layout, fixations = [], scanpath = [], sr, relevance, result } = trial;
-    const excluded = result?.excluded && `left out: ${result.excluded}`;
-    setText(this.#title, [name, participant, excluded].filter(Boolean).join(" · "));
-    this.scene.show({ layout, screen, fixations, relevance, live: !result, note });
-    this.#sentences.show(layout, relevance, result ? null : fixations.at(-1)?.sentence);
-    const earlier = scanpath.length > SCANPATH_SHOWN ? ["…"] : [];
-    setText(this.#scanpath, [...earlier, ...scanpath.slice(-SCANPATH_SHOWN)].join(" › ") || "–");
-    showFigures(this.#quality, qualityFigures(result, fixations));
-    this.#trialSr.show(sr, sr ? `α ${sr.alpha} · γ ${sr.gamma}` : "", "No transitions between areas");
+    const { trial: name, participant, item, layout, picture, sr, relevance, result, excluded } = trial;
+    const { fixations, scanpath = [], triggers = [] } = trial;
+    const title = [name, participant, item && `item ${item}`, excluded && `left out: ${excluded}`];
+    setText(this.#title, title.filter(Boolean).join(" · "));
+    this.#title.title = this.#title.textContent;
+    this.scene.show({ layout, screen, picture, fixations: fixations ?? [], triggers, relevance, live: !result, note });
+    this.#sentences.show(layout, relevance, result ? null : fixations?.at(-1)?.sentence);
+    this.#details.show(trial);
+    this.#showScanpath(scanpath.join(" › ") || "–", !result);
+    showFigures(this.#quality, qualityFigures(trial));
+    const rates = sr ? `α ${significant(sr.alpha)} · γ ${significant(sr.gamma)}` : "";
+    this.#trialSr.show(sr, rates, "No transitions between areas");
     this.#showMean(mean, name, participant);
+  }
+
+  #showScanpath(text, live) {
+    if (text === this.#scanpath.textContent) return;
+    this.#scanpath.textContent = text;
+    this.#scanpath.scrollTop = live ? this.#scanpath.scrollHeight : 0;
   }
 
   #showMean(mean, name, participant) {
@@ -52,23 +61,30 @@ export class TrialView {
       name && !participant ? "Trials without a participant are not pooled" : "No finished trial to average";
     this.#participantSr.show(mean?.trials ? mean : null, caption, why);
     const score = mean?.score;
-    const error = score?.cv_rmse == null ? "" : `± ${amount(score.cv_rmse, 1)} cross-validated RMSE, `;
-    setText(this.#predicted, amount(score?.predicted, 1));
-    this.#predicted.hidden = !score;
-    const needs = "None yet. It needs --sr-model, and a finished trial on the model's areas.";
-    setText(this.#scoreNote, score ? `${error}from ${counted(mean.trials, "trial")}` : needs);
+    this.#score.hidden = !score;
+    if (!score) return;
+    const error = score.cv_rmse == null ? "" : `± ${significant(score.cv_rmse)} cross-validated RMSE, `;
+    setText(this.#predicted, significant(score.predicted));
+    setText(this.#scoreNote, `${error}from ${counted(mean.trials, "trial")}`);
   }
 }
 
-function qualityFigures(result, fixations) {
-  if (!result) return [["Fixations", String(fixations.length)]];
-  const { quality } = result;
+function qualityFigures({ quality, fixations }) {
+  const [shown, all] = [fixations?.length ?? quality?.fixations ?? 0, quality?.fixations];
+  const count = ["Fixations", shown < all ? `${shown} of ${all}` : String(all ?? shown)];
+  if (!quality) return [count];
   const figures = [
-    ["Fixations", String(quality.fixations)],
+    count,
     ["Off layout", percent(quality.off_layout)],
     ["Loss", percent(quality.loss, 1)],
     ["Precision", angle(quality.precision_deg, quality.precision_px)],
     ["Accuracy", angle(quality.accuracy_deg, quality.accuracy_px)],
   ];
   return figures.filter(([, value]) => value !== "–");
+}
+
+/** The areas that finished fixations fell on, with each stay told once. */
+export function scanpathOf(fixations) {
+  const areas = fixations.filter(({ end_s, aoi }) => end_s != null && aoi != null).map(({ aoi }) => aoi);
+  return areas.filter((area, index) => area !== areas[index - 1]);
 }

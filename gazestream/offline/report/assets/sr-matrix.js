@@ -1,6 +1,6 @@
 // An SR matrix: a column for each sender, a row for each receiver.
 
-import { Surface, colour, font, shortened } from "./canvas.js";
+import { Surface, colour, font, gradient, shaded, shortened } from "./canvas.js";
 import { el, panel, setText } from "./dom.js";
 
 const RAMP = ["heat-0", "heat-1", "heat-2", "heat-3", "heat-4"];
@@ -10,7 +10,7 @@ const MAX_LABEL_PX = 52;
 const GRID_FROM_PX = 7;
 const SCALE_PX = 44;
 
-export class Heatmap {
+export class SrMatrix {
   #sr = null;
   #grid = null;
   #pointer = null;
@@ -30,7 +30,7 @@ export class Heatmap {
     canvas.addEventListener("pointermove", (event) => point([event.offsetX, event.offsetY]));
     canvas.addEventListener("pointerleave", () => point(null));
     this.element = panel(
-      `heatmap ${className}`,
+      `matrix ${className}`,
       title,
       [this.#readout],
       el("div", "stage", canvas, this.#note),
@@ -106,21 +106,8 @@ function write(context, text, x, y, align, turned = false) {
   context.restore();
 }
 
-function rampBetween(context, ...ends) {
-  const gradient = context.createLinearGradient(...ends);
-  RAMP.forEach((name, index) => gradient.addColorStop(index / (RAMP.length - 1), colour(name)));
-  return gradient;
-}
-
-const scratch = (width, height) =>
-  new OffscreenCanvas(width, height).getContext("2d", { willReadFrequently: true });
-
 /** One pixel a cell, enlarged, so that 256 AOIs cost little more than ten. */
 function paintCells(context, matrix, scaleTop, left, top, side) {
-  const ramp = scratch(256, 1);
-  ramp.fillStyle = rampBetween(ramp, 0, 0, 256, 0);
-  ramp.fillRect(0, 0, 256, 1);
-  const shades = new Uint32Array(ramp.getImageData(0, 0, 256, 1).data.buffer);
   // Where cells outnumber pixels, a pixel shows the largest of its cells, so that no transition vanishes.
   const count = Math.min(matrix.length, Math.floor(side * devicePixelRatio));
   const pixelOf = matrix.map((_, index) => Math.floor((index * count) / matrix.length));
@@ -131,13 +118,8 @@ function paintCells(context, matrix, scaleTop, left, top, side) {
       levels[pixel] = Math.max(levels[pixel], (255 * row[sender]) / scaleTop);
     }
   });
-  const image = new ImageData(count, count);
-  const pixels = new Uint32Array(image.data.buffer);
-  levels.forEach((level, pixel) => (pixels[pixel] = shades[level]));
-  const cells = scratch(count, count);
-  cells.putImageData(image, 0, 0);
   context.imageSmoothingEnabled = false;
-  context.drawImage(cells.canvas, left, top, side, side);
+  context.drawImage(shaded(levels, count, RAMP.map(colour)), left, top, side, side);
   if (side / count < GRID_FROM_PX) return;
   context.fillStyle = colour("panel");
   for (let index = 1; index < count; index++) {
@@ -148,7 +130,7 @@ function paintCells(context, matrix, scaleTop, left, top, side) {
 }
 
 function paintScale(context, scaleTop, left, top, height) {
-  context.fillStyle = rampBetween(context, 0, top + height, 0, top);
+  context.fillStyle = gradient(context, RAMP.map(colour), [0, top + height, 0, top]);
   context.fillRect(left, top, 7, height);
   write(context, scaleTop.toFixed(1), left + 12, top + 5, "left");
   write(context, "0", left + 12, top + height - 5, "left");

@@ -1,0 +1,68 @@
+// Draws where the eyes went: as a scanpath or as a heat map. Each stop has a `point` in the view and `durationS`.
+
+import { circle, colour, shaded } from "./canvas.js";
+import { clamp } from "./dom.js";
+
+const RECENT_FIXATIONS = 20;
+const HEAT_SIGMA_PX = 30; // of the participant's screen; about three quarters of a degree in a usual booth
+const HEAT = ["#2362ab00", "#2493a880", "#74d08bb0", "#f9ec6bc8", "#d55e00dc"];
+
+/** While `live`, the latest fixations stand out. The area of a circle shows the duration. */
+export function paintScanpath(context, view, stops, { live, overPicture }) {
+  const baseRadius = clamp(28 * view.scale, 7, 28);
+  context.fillStyle = colour("path");
+  const stroke = (alpha) => {
+    if (overPicture) {
+      [context.globalAlpha, context.lineWidth, context.strokeStyle] = [0.8, 3.5, colour("screen")];
+      context.stroke();
+    }
+    [context.globalAlpha, context.lineWidth, context.strokeStyle] = [overPicture ? 1 : alpha, 1.3, colour("path")];
+    context.stroke();
+  };
+  stops.forEach(({ point, durationS }, index) => {
+    const age = stops.length - 1 - index;
+    const strength = live ? Math.max(0.5, 1 - age / RECENT_FIXATIONS) : 0.75;
+    if (index) {
+      context.beginPath();
+      context.moveTo(...stops[index - 1].point);
+      context.lineTo(...point);
+      stroke(0.7 * strength);
+    }
+    circle(context, ...point, clamp(baseRadius * Math.sqrt(durationS), 2.5, 30));
+    context.globalAlpha = 0.3 * strength;
+    context.fill();
+    stroke(strength);
+  });
+  context.globalAlpha = 1;
+}
+
+/** Each fixation adds a Gaussian, weighted by its duration. The most looked at place gets the last colour. */
+export function paintHeat(context, view, stops) {
+  const sigmaPx = Math.max(HEAT_SIGMA_PX * view.scale, 3);
+  const cellPx = sigmaPx / 4;
+  const [columns, rows] = view.size.map((px) => Math.ceil(px / cellPx));
+  const seconds = new Float32Array(columns * rows);
+  for (const { point, durationS } of stops) {
+    const [x, y] = point.map((px) => px / cellPx - 0.5);
+    for (let row = Math.max(Math.ceil(y - 12), 0); row < Math.min(y + 12, rows); row++) {
+      for (let column = Math.max(Math.ceil(x - 12), 0); column < Math.min(x + 12, columns); column++) {
+        seconds[row * columns + column] += durationS * Math.exp(-((column - x) ** 2 + (row - y) ** 2) / 32);
+      }
+    }
+  }
+  const most = seconds.reduce((a, b) => Math.max(a, b), 0);
+  const levels = Uint8ClampedArray.from(seconds, (value) => (255 * value) / most);
+  context.drawImage(shaded(levels, columns, HEAT), 0, 0, columns * cellPx, rows * cellPx);
+}
+
+/** A diamond where each watch fired. */
+export function paintTriggers(context, view, triggers) {
+  [context.fillStyle, context.strokeStyle, context.lineWidth] = [colour("green"), colour("screen"), 1.5];
+  for (const { x_px, y_px } of triggers) {
+    if (x_px === null) continue;
+    const [x, y] = view.point(x_px, y_px);
+    const diamond = new Path2D(`M${x} ${y - 7}l7 7l-7 7l-7 -7z`);
+    context.fill(diamond);
+    context.stroke(diamond);
+  }
+}

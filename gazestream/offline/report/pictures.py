@@ -1,0 +1,86 @@
+"""Finds each trial's stimulus in a folder of pictures, and where on the screen it was."""
+
+import base64
+import re
+from pathlib import Path, PureWindowsPath
+
+from gazestream.core.errors import InputError
+from gazestream.core.events import TrialResult
+
+MAX_PICTURE_MB = 50
+MAX_TOTAL_MB = 300  # Browsers cannot read a text much over 500 MB.
+_TYPES = {
+    ".png": "png",
+    ".jpg": "jpeg",
+    ".jpeg": "jpeg",
+    ".gif": "gif",
+    ".webp": "webp",
+    ".bmp": "bmp",
+    ".svg": "svg+xml",
+}
+_NUMBER = r"\s+(-?\d+(?:\.\d+)?)"
+_IMGLOAD = re.compile(rf"IMGLOAD\s+(FILL|CENTER|TOP_LEFT)\s+(.+?)(?:{_NUMBER * 2}(?:{_NUMBER * 2})?)?\s*$")
+
+
+class Pictures:
+    """A folder's pictures. Those that trials show are gathered in `sources`, each once, as data URLs."""
+
+    def __init__(self, folder: Path) -> None:
+        if not folder.is_dir():
+            raise InputError(f"--pictures: {folder} is not a folder")
+        self.sources: list[str] = []
+        self._numbers: dict[Path, int] = {}
+        self._bytes = 0
+
+        self._by_name: dict[str, list[Path]] = {}
+        for path in sorted(p for p in folder.rglob("*") if p.suffix.lower() in _TYPES and p.is_file()):
+            for name in (path.name, path.stem):
+                self._by_name.setdefault(name.casefold(), []).append(path)
+
+    def of(self, result: TrialResult) -> dict[str, object] | None:
+        """The picture that `image` names, or another variable with a file's name, the item or the trial."""
+        files = [
+            v for v in result.variables.values() if isinstance(v, str) and Path(v).suffix.lower() in _TYPES
+        ]
+        for name in (result.variables.get("image"), *files, result.item, result.trial):
+            if name is not None and (path := self._find(str(name))):
+                return {"number": self._embed(path), **_place(result, path)}
+        return None
+
+    def _find(self, name: str) -> Path | None:
+        """Of pictures with one name, the one whose folders agree best with those written."""
+        written = PureWindowsPath(name.casefold())  # It takes both kinds of slash.
+
+        def agreement(path: Path) -> tuple[int, int]:
+            shared = {part.casefold() for part in path.parent.parts} & set(written.parent.parts)
+            return len(shared), -len(path.parts)
+
+        return max(self._by_name.get(written.name, ()), key=agreement, default=None)
+
+    def _embed(self, path: Path) -> int:
+        if path not in self._numbers:
+            size = path.stat().st_size
+            self._bytes += size
+            if size > MAX_PICTURE_MB * 1e6 or self._bytes > MAX_TOTAL_MB * 1e6:
+                raise InputError(
+                    f"{path}: a report holds pictures of up to {MAX_PICTURE_MB} MB each and "
+                    f"{MAX_TOTAL_MB} MB in all; give --pictures smaller copies, such as JPEG files"
+                )
+            self._numbers[path] = len(self.sources)
+            encoded = base64.b64encode(path.read_bytes()).decode()
+            self.sources.append(f"data:image/{_TYPES[path.suffix.lower()]};base64,{encoded}")
+        return self._numbers[path]
+
+
+def _place(result: TrialResult, path: Path) -> dict[str, object]:
+    """What Data Viewer's IMGLOAD message says of the picture's place, if the trial has one."""
+    for marker in result.markers:
+        found = _IMGLOAD.search(marker.name)
+        if not found or PureWindowsPath(found[2].strip('"')).name.casefold() != path.name.casefold():
+            continue
+        numbers = [float(number) for number in found.groups()[2:] if number]
+        if found[1] == "FILL":
+            return {"fills": True}
+        anchor = "centre" if found[1] == "CENTER" else "corner"
+        return {anchor: numbers[:2] or None, "size": numbers[2:] or None}
+    return {}
