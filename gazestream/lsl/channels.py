@@ -40,9 +40,13 @@ class ChannelMap:
     screen: Screen
     how: str
     valid_range: tuple[float, float] = (0.5, math.inf)
-    zero_is_lost: bool = False
     device_ms: int = ABSENT
     recording_s: int = ABSENT
+
+    @property
+    def scale(self) -> tuple[float, float]:
+        """What turns the stream's x and y into pixels."""
+        return (self.screen.size_px if self.unit == "normalized" else None) or (1.0, 1.0)
 
 
 class _Publisher(NamedTuple):
@@ -52,7 +56,6 @@ class _Publisher(NamedTuple):
     labels: tuple[str, str, str, str]
     unit: str | None
     valid_range: tuple[float, float] = (0.5, math.inf)
-    zero_is_lost: bool = False
     device_ms: str = ""
 
 
@@ -62,7 +65,6 @@ _PUBLISHERS = (
         "App-EyeLink",
         ("{}eyex", "{}eyey", "{}pupilarea", ""),
         "pixels",
-        zero_is_lost=True,
         device_ms="eyelink_timestamp",
     ),
     _Publisher(
@@ -73,8 +75,8 @@ _PUBLISHERS = (
         (_TITTA.format("x"), _TITTA.format("y"), "diameter.pupil.{}_eye", "valid.gaze_point.{}_eye"),
         "normalized",
     ),
-    _Publisher("Gazepoint", ("bpogx", "bpogy", "", "bpogv"), "normalized", zero_is_lost=True),
-    _Publisher("Gazepoint", ("fpogx", "fpogy", "", "fpogv"), "normalized", zero_is_lost=True),
+    _Publisher("Gazepoint", ("bpogx", "bpogy", "", "bpogv"), "normalized"),
+    _Publisher("Gazepoint", ("fpogx", "fpogy", "", "fpogv"), "normalized"),
 )
 # Labels that say where gaze is but not in what unit. App-TobiiPro's are the first, and it states its unit.
 _PLAIN_LABELS = (
@@ -134,7 +136,7 @@ def _by_publisher(labels: list[str], screen: Screen) -> ChannelMap | None:
     for known in _PUBLISHERS:
         if eyes := _eyes(labels, known.labels):
             how, device_ms = f"{known.name}'s labels", _index(labels, known.device_ms)
-            return ChannelMap(eyes, known.unit, screen, how, known.valid_range, known.zero_is_lost, device_ms)
+            return ChannelMap(eyes, known.unit, screen, how, known.valid_range, device_ms)
     return None
 
 

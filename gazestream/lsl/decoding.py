@@ -3,26 +3,28 @@
 import numpy as np
 
 from gazestream.core.errors import StreamError
+from gazestream.core.gaze import blank_lost
 from gazestream.core.jit import kernel
 from gazestream.core.samples import PUPIL, Floats, Ints, Samples, X, Y
 from gazestream.lsl.channels import ABSENT, ChannelMap
 
-_SENTINEL = 30_000.0  # EyeLink marks loss with -32768 or 1e8.
 _MAX_TIME_S = 4e9
 _MAX_DRIFT = 2e-4
 _DEVICE_RESET_S = 2.0
 _PROOF_SAMPLES = 20
 
-_SCALE_X, _SCALE_Y, _VALID_LOW, _VALID_HIGH, _ZERO_IS_LOST, _DEVICE_MS, _RECORDING_S = range(7)
-_OFFSET_S, _LAST_S, _LAST_DEVICE_S, _DEVICE_OFFSET_S = range(7, 11)
+_SCALE_X, _SCALE_Y, _VALID_LOW, _VALID_HIGH, _DEVICE_MS, _RECORDING_S = range(6)
+_OFFSET_S, _LAST_S, _LAST_DEVICE_S, _DEVICE_OFFSET_S = range(6, 10)
 
 
 class Decoder:
+    """Applies a stream's unit, validity flags and clock. The pipeline decides what other gaze is lost."""
+
     def __init__(self, channels: ChannelMap) -> None:
-        scale = channels.screen.size_px if channels.unit == "normalized" else None
-        rules = *channels.valid_range, channels.zero_is_lost, channels.device_ms, channels.recording_s
-        self._state = np.array([*(scale or (1, 1)), *rules, 0, 0, np.nan, 0], np.float64)
+        rules = *channels.valid_range, channels.device_ms, channels.recording_s
+        self._state = np.array([*channels.scale, *rules, 0, 0, np.nan, 0], np.float64)
         self._eyes = np.array(channels.eyes, np.int64)
+        self._screen = channels.screen
         self._unproven = 0 if channels.unit else _PROOF_SAMPLES
 
     def set_offset(self, offset_s: float) -> None:
@@ -34,11 +36,13 @@ class Decoder:
         samples = Samples(np.empty(n, np.int64), np.empty((n, len(self._eyes), 3)))
         _decode(raw, stamps_s, self._eyes, self._state, samples.t_us, samples.gaze)
         if self._unproven:
-            self._check_pixels(samples.gaze[:, :, :PUPIL])
+            self._check_pixels(samples.gaze.copy())
         return samples
 
-    def _check_pixels(self, positions: Floats) -> None:
+    def _check_pixels(self, gaze: Floats) -> None:
         """A stream that states no unit is taken for pixels only if its values could be pixels."""
+        blank_lost(gaze, self._screen)
+        positions = gaze[:, :, :PUPIL]
         sizes = np.abs(positions[np.isfinite(positions) & (positions % 1 != 0)])
         if (np.abs(positions) > 3).any():
             self._unproven = 0
@@ -77,11 +81,8 @@ def _decode(raw: Floats, stamps_s: Floats, eyes: Ints, state: Floats, t_us: Ints
         for eye in range(len(eyes)):
             x, y = raw[i, eyes[eye, 0]], raw[i, eyes[eye, 1]]
             pupil = raw[i, eyes[eye, 2]] if eyes[eye, 2] != ABSENT else np.nan
-            valid = eyes[eye, 3] == ABSENT or state[_VALID_LOW] <= raw[i, eyes[eye, 3]] <= state[_VALID_HIGH]
-            if not (valid and abs(x) < _SENTINEL and abs(y) < _SENTINEL) or (
-                state[_ZERO_IS_LOST] and x == 0 and y == 0
-            ):
+            if eyes[eye, 3] != ABSENT and not state[_VALID_LOW] <= raw[i, eyes[eye, 3]] <= state[_VALID_HIGH]:
                 x = y = pupil = np.nan
             gaze[i, eye, X] = x * state[_SCALE_X]
             gaze[i, eye, Y] = y * state[_SCALE_Y]
-            gaze[i, eye, PUPIL] = pupil if 0 < pupil < 1e7 else np.nan
+            gaze[i, eye, PUPIL] = pupil

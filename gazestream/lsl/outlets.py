@@ -67,8 +67,12 @@ def gaze_outlet(
     return pylsl.StreamOutlet(info, max_buffered=buffer_length(buffered_samples, rate_hz))
 
 
-def marker_outlet(name: str, source_id: str, buffered_samples: int = BUFFERED_SAMPLES) -> pylsl.StreamOutlet:
+def marker_outlet(
+    name: str, source_id: str, buffered_samples: int = BUFFERED_SAMPLES, facts: Mapping[str, str] | None = None
+) -> pylsl.StreamOutlet:
+    """An outlet of texts. `facts` go under `desc/gazestream`."""
     info = pylsl.StreamInfo(name, "Markers", 1, 0, pylsl.cf_string, source_id)
+    _append(info.desc(), "gazestream", facts or {})
     return pylsl.StreamOutlet(info, max_buffered=buffer_length(buffered_samples, 0))
 
 

@@ -1,103 +1,39 @@
 """Reads XDF: the service's own recordings by their log, and any other through the live channel mapping."""
 
-import struct
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
-from typing import BinaryIO
 
-import msgspec
 import numpy as np
 
-from gazestream.core.errors import GazestreamError, InputError
-from gazestream.core.inputs import End, Entry, Source
-from gazestream.core.samples import Samples, Screen
-from gazestream.core.settings import Settings
-from gazestream.lsl import script
+from gazestream.core.errors import InputError
+from gazestream.core.samples import Screen
 from gazestream.lsl.channels import map_channels
 from gazestream.lsl.decoding import Decoder
 from gazestream.lsl.description import Description
 from gazestream.recordings import xdf_format as xdf
 from gazestream.recordings.recording import Recording
-
-_Chunks = list[tuple[int, int, int, int]]
+from gazestream.recordings.xdf_own import read_own, reading
 
 
 def read_xdf(path: Path, screen: Screen = Screen(), channels: Mapping[str, str] | None = None) -> Recording:
     """In a file with several gaze streams, `channels["stream"]` names the one to read."""
-    with path.open("rb") as file:
+    with reading(path) as file:
         if file.read(len(xdf.MAGIC)) != xdf.MAGIC:
-            raise InputError(f"{path} is not an XDF file; if it is compressed, unpack it first")
+            raise InputError("it is not an XDF file; if it is compressed, unpack it first")
         size = path.stat().st_size
         chunks = list(xdf.chunks(file, size))
-        try:
-            streams = {
-                stream: Description.from_xml(_read(file, start + 4, length - 4).decode(errors="replace"))
-                for tag, stream, start, length in chunks
-                if tag == xdf.STREAM_HEADER
-            }
-            if any(stream.type == xdf.LOG for stream in streams.values()):
-                recording = _own(file, chunks, streams, screen)
-            else:
-                recording = _foreign(path, streams, screen, dict(channels or {}))
-        except GazestreamError as error:
-            raise InputError(f"{path}: {error}") from None
-        except (ValueError, KeyError, IndexError, struct.error, RecursionError) as error:
-            raise InputError(f"{path} is damaged: {error}") from None
-    if unread := size - sum(chunks[-1][2:]):
+        streams = {
+            chunk.stream: Description.from_xml(chunk.read(file)[4:].decode(errors="replace"))
+            for chunk in chunks
+            if chunk.tag == xdf.STREAM_HEADER
+        }
+        if any(stream.type == xdf.LOG for stream in streams.values()):
+            recording = read_own(path, file, chunks, streams, screen)
+        else:
+            recording = _foreign(path, streams, screen, dict(channels or {}))
+    if unread := size - chunks[-1].end:
         recording.notes.append(f"the last {unread:,} bytes are cut off or damaged")
     return recording
-
-
-def _read(file: BinaryIO, start: int, length: int) -> bytes:
-    file.seek(start)
-    return file.read(max(length, 0))
-
-
-def _own(file: BinaryIO, chunks: _Chunks, streams: dict[int, Description], screen: Screen) -> Recording:
-    facts = next(stream.facts for stream in streams.values() if stream.type == xdf.LOG)
-    if int(facts["format"]) > xdf.FORMAT_VERSION:
-        raise InputError(
-            f"it has format version {facts['format']}, from a newer gazestream; upgrade to read it"
-        )
-
-    def of_type(kind: str) -> list[tuple[Description, tuple[int, int]]]:
-        data = (
-            (streams[stream], (start, length)) for tag, stream, start, length in chunks if tag == xdf.SAMPLES
-        )
-        return [chunk for chunk in data if chunk[0].type == kind]
-
-    notes = [script.decode(text) for _, span in of_type(xdf.LOG) for text in xdf.texts_in(_read(file, *span))]
-    inputs = [(xdf.row_type(np.float64, len(stream.channels)), *span) for stream, span in of_type(xdf.INPUT)]
-    total = sum((length - xdf.SAMPLES_HEAD) // row.itemsize for row, _, length in inputs)
-    eyes = max((row["values"].shape[0] // 3 for row, _, _ in inputs), default=1)
-    samples = Samples(np.empty(total, np.int64), np.full((total, eyes, 3), np.nan))
-    done = 0
-    for row, start, length in inputs:
-        rows = np.frombuffer(_read(file, start, length), row, offset=xdf.SAMPLES_HEAD)
-        gaze = rows["values"].reshape(len(rows), -1, 3)
-        samples.t_us[done : done + len(rows)] = np.rint(rows["t_s"] * 1e6)
-        samples.gaze[done : done + len(rows), : gaze.shape[1]] = gaze
-        done += len(rows)
-
-    log = list(_merged(samples, [placed for placed in notes if placed.after <= total], screen))
-    first_screen = next((entry.screen for entry in log if isinstance(entry, Source)), screen)
-    closed = bool(notes) and isinstance(notes[-1].note, End)
-    remarks = [] if closed else ["the recording was not closed: the service was killed or is still running"]
-    return Recording(log, first_screen, remarks, msgspec.json.decode(facts["settings"], type=Settings))
-
-
-def _merged(samples: Samples, notes: list[script.Placed], screen: Screen) -> Iterator[Entry]:
-    done = 0
-    for placed in notes:
-        if placed.after > done:
-            yield samples[done : placed.after]
-            done = placed.after
-        if isinstance(placed.note, Source):
-            yield Source(placed.note.screen.overridden_by(screen))
-        elif not isinstance(placed.note, End):
-            yield placed.note
-    if done < len(samples):
-        yield samples[done:]
 
 
 def _foreign(

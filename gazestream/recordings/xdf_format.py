@@ -2,7 +2,7 @@
 
 import struct
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 from xml.etree import ElementTree
 
 import numpy as np
@@ -10,12 +10,14 @@ from numpy.typing import NDArray
 
 from gazestream.core.samples import Floats
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAGIC = b"XDF:"
 FILE_HEADER, STREAM_HEADER, SAMPLES, CLOCK_OFFSET, BOUNDARY, STREAM_FOOTER = range(1, 7)
 
 # The types of the streams that stand beside the tracker's own.
-LOG, INPUT, EVENTS = "GazestreamLog", "GazestreamInput", "GazestreamEvents"
+LOG, EVENTS = "GazestreamLog", "GazestreamEvents"
+INPUT = "GazestreamInput"  # Only version 1 has it.
+LOG_STREAM, EVENTS_STREAM, FIRST_GAZE_STREAM = 1, 2, 3
 
 _BOUNDARY_MARK = bytes.fromhex("43a546dccbf5410fb30ed5467383cbe4")
 _COUNTED = struct.Struct("<BI")  # XDF's variable-length integers, always written at four bytes.
@@ -88,9 +90,25 @@ def texts_in(content: bytes) -> Iterable[bytes]:
         yield content[position - length : position]
 
 
-def chunks(file: BinaryIO, size: int) -> Iterator[tuple[int, int, int, int]]:
-    """The tag, stream, position and length of each chunk's content, up to the last whole chunk."""
-    position = len(MAGIC)
+class Chunk(NamedTuple):
+    """Where a chunk's content lies."""
+
+    tag: int
+    stream: int
+    start: int
+    length: int
+
+    @property
+    def end(self) -> int:
+        return self.start + self.length
+
+    def read(self, file: BinaryIO) -> bytes:
+        file.seek(self.start)
+        return file.read(self.length)
+
+
+def chunks(file: BinaryIO, size: int, position: int = len(MAGIC)) -> Iterator[Chunk]:
+    """The chunks from `position` on, up to the last whole one."""
     while True:
         file.seek(position)
         head = file.read(15)
@@ -100,6 +118,7 @@ def chunks(file: BinaryIO, size: int) -> Iterator[tuple[int, int, int, int]]:
         length = int.from_bytes(head[1:start], "little")
         if length < 2 or position + start + length > size:
             return
-        tag, stream = (int.from_bytes(head[start + a : start + b], "little") for a, b in ((0, 2), (2, 6)))
-        yield tag, stream, position + start + 2, length - 2
+        tag = int.from_bytes(head[start : start + 2], "little")
+        stream = int.from_bytes(head[start + 2 : start + 6], "little")
+        yield Chunk(tag, stream, position + start + 2, length - 2)
         position += start + length

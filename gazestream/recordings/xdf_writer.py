@@ -3,8 +3,6 @@
 import itertools
 import os
 import re
-import shutil
-import tempfile
 import threading
 from collections import deque
 from collections.abc import Callable
@@ -17,7 +15,6 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from gazestream.core.errors import ServiceError
 from gazestream.core.inputs import Note
 from gazestream.core.samples import Floats, Samples
 from gazestream.core.settings import Settings
@@ -25,29 +22,11 @@ from gazestream.lsl import script
 from gazestream.lsl.description import Description
 from gazestream.lsl.outlets import eye_channels
 from gazestream.recordings import xdf_format as xdf
+from gazestream.recordings.xdf_disk import check_folder as check_folder
 
 SYNC_S = 0.4
-MIN_FREE_BYTES = 100 * 2**20
 MAX_UNWRITTEN_BYTES = 512 * 2**20
 _VERSION = version("gazestream")
-
-
-def check_folder(folder: Path) -> None:
-    """Refuse a folder that could not take a session."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryFile(dir=folder, buffering=0) as probe:
-            probe.write(xdf.MAGIC)
-        free = shutil.disk_usage(folder).free
-    except OSError as error:
-        problem = error.strerror
-    else:
-        if free >= MIN_FREE_BYTES:
-            return
-        problem = f"the disk is full, with {free >> 20} MB free and {MIN_FREE_BYTES >> 20} MB needed"
-    raise ServiceError(
-        f"cannot record to {folder}: {problem}; choose another with --record, or use --no-record"
-    )
 
 
 class _Stream:
@@ -111,7 +90,7 @@ class Recorder:
         self._unwritten = bytearray()
         self._lines: deque[tuple[str, bytes]] = deque()
         facts = {
-            "format": xdf.FORMAT_VERSION,
+            "format": 1,
             "version": _VERSION,
             "settings": msgspec.json.encode(settings).decode(),
         }

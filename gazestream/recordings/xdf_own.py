@@ -1,0 +1,143 @@
+"""Reads the service's own recordings, of every version, a little at a time."""
+
+import itertools
+import struct
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+import msgspec
+import numpy as np
+
+from gazestream.core.errors import GazestreamError, InputError
+from gazestream.core.inputs import End, Entry, Source, TrialStart
+from gazestream.core.samples import Samples, Screen
+from gazestream.core.settings import Settings
+from gazestream.lsl import script
+from gazestream.lsl.description import Description
+from gazestream.recordings import xdf_format as xdf
+from gazestream.recordings import xdf_log
+from gazestream.recordings.recording import Recording
+
+_DAMAGE = (ValueError, KeyError, IndexError, TypeError, struct.error, zlib.error, RecursionError)
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[BinaryIO]:
+    """Opens an XDF file, and names it in whatever goes wrong with its content."""
+    with path.open("rb") as file:
+        try:
+            yield file
+        except GazestreamError as error:
+            raise InputError(f"{path}: {error}") from None
+        except _DAMAGE as error:
+            raise InputError(f"{path} is damaged: {error}") from None
+
+
+class _Log:
+    """The pipeline's input, read from the file anew on each pass. All samples have as many eyes."""
+
+    def __init__(
+        self, path: Path, chunks: list[xdf.Chunk], streams: dict[int, Description], version: int, screen: Screen
+    ) -> None:
+        self._path, self._chunks, self._streams = path, chunks, streams
+        self._version, self._screen = version, screen
+        self.eyes = 1
+
+    def __iter__(self) -> Iterator[Entry]:
+        with reading(self._path) as file:
+            for entry in self.entries(file):
+                if isinstance(entry, Samples):
+                    yield _with_eyes(entry, self.eyes)
+                elif isinstance(entry, Source):
+                    yield Source(entry.screen.overridden_by(self._screen))
+                elif not isinstance(entry, End):
+                    yield entry
+
+    def entries(self, file: BinaryIO) -> Iterator[Entry]:
+        if self._version == 1:
+            return _version_1(file, self._chunks, self._streams)
+        return xdf_log.entries(xdf_log.records(file, self._chunks))
+
+
+def read_own(
+    path: Path, file: BinaryIO, chunks: list[xdf.Chunk], streams: dict[int, Description], screen: Screen
+) -> Recording:
+    facts = next(stream.facts for stream in streams.values() if stream.type == xdf.LOG)
+    version = int(facts["format"])
+    if version > xdf.FORMAT_VERSION:
+        raise InputError(f"it has format version {version}, from a newer gazestream; upgrade to read it")
+    log = _Log(path, chunks, streams, version, screen)
+    recording = Recording(log, screen, settings=msgspec.json.decode(facts["settings"], type=Settings))
+    log.eyes = _most_eyes(file, chunks, streams)
+
+    for entry in log.entries(file):
+        if isinstance(entry, Samples):
+            break
+        if isinstance(entry, Source):
+            recording.screen = entry.screen.overridden_by(screen)
+    if not any(chunk.tag == xdf.STREAM_FOOTER for chunk in chunks):
+        recording.notes.append("the recording was not closed: the service was killed or is still running")
+
+    # A source that was connected and never sent a sample does not count.
+    heard = {chunk.stream for chunk in chunks if chunk.tag == xdf.SAMPLES}
+    sources = [stream.facts for number, stream in streams.items() if number in heard]
+    replays = [source for source in sources if "replay" in source]
+    recording.simulated = any("simulated" in source for source in sources)
+    recording.copy = any("copy_of" in source or "simulated" not in source for source in replays)
+    if version == 1 and replays and _has_simulated_viewer(log.entries(file)):
+        recording.simulated, recording.copy = True, any("settings" in source for source in replays)
+    if originals := sorted({source["copy_of"] for source in replays if "copy_of" in source}):
+        recording.notes.append(f"it was recorded from a replay of {', '.join(originals)}")
+    return recording
+
+
+def _has_simulated_viewer(entries: Iterator[Entry]) -> bool:
+    """In version 1, only its participant's name tells a simulator from a replay."""
+    first = next((entry for entry in entries if isinstance(entry, TrialStart)), None)
+    return bool(first and first.participant and first.participant.startswith("simulated-"))
+
+
+def _most_eyes(file: BinaryIO, chunks: list[xdf.Chunk], streams: dict[int, Description]) -> int:
+    """Over all connections. Version 1 says so in its headers, and later ones with each one's first samples."""
+    eyes = [len(stream.channels) // 3 for stream in streams.values() if stream.type == xdf.INPUT]
+    if not eyes:
+        for index, chunk in enumerate(chunks):
+            if chunk.tag == xdf.STREAM_HEADER and chunk.stream >= xdf.FIRST_GAZE_STREAM:
+                later = xdf_log.records(file, itertools.islice(chunks, index, None))
+                eyes.append(next((record.input.eyes for record, _ in later if record.input), 1))
+    return max(eyes, default=1)
+
+
+def _with_eyes(samples: Samples, eyes: int) -> Samples:
+    if samples.gaze.shape[1] == eyes:
+        return samples
+    return Samples(samples.t_us, np.concatenate((samples.gaze, np.full_like(samples.gaze, np.nan)), axis=1))
+
+
+def _version_1(file: BinaryIO, chunks: list[xdf.Chunk], streams: dict[int, Description]) -> Iterator[Entry]:
+    """The input has a stream of its own, and each note says how many of its samples come first."""
+
+    def of_type(kind: str) -> Iterator[xdf.Chunk]:
+        return (chunk for chunk in chunks if chunk.tag == xdf.SAMPLES and streams[chunk.stream].type == kind)
+
+    notes = (script.decode(text) for chunk in of_type(xdf.LOG) for text in xdf.texts_in(chunk.read(file)))
+    placed, count = next(notes, None), 0
+    for chunk in of_type(xdf.INPUT):
+        row = xdf.row_type(np.float64, len(streams[chunk.stream].channels))
+        rows = np.frombuffer(chunk.read(file), row, offset=xdf.SAMPLES_HEAD)
+        t_us = np.rint(rows["t_s"] * 1e6).astype(np.int64)
+        samples, done = Samples(t_us, rows["values"].reshape(len(rows), -1, 3).copy()), 0
+        while placed and placed.after < count + len(samples):
+            if placed.after - count > done:
+                yield samples[done : placed.after - count]
+                done = placed.after - count
+            yield placed.note
+            placed = next(notes, None)
+        yield samples[done:]
+        count += len(samples)
+    while placed and placed.after <= count:
+        yield placed.note
+        placed = next(notes, None)

@@ -1,0 +1,183 @@
+"""Gathers what happens in a session into blocks of XDF chunks. A sample costs only an append to a buffer."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from importlib.metadata import version
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+from msgspec import Raw
+from msgspec.structs import replace
+from numpy.typing import NDArray
+
+from gazestream.core.inputs import LayoutUpdate, Note, TrialStart
+from gazestream.core.layout import Layout
+from gazestream.core.samples import Floats, Samples
+from gazestream.core.settings import Settings
+from gazestream.recordings import xdf_format as xdf
+from gazestream.recordings.xdf_layouts import LayoutPacker, is_large
+from gazestream.recordings.xdf_log import Logged, Mapping, Record, Validated, pack_samples
+
+_VERSION = version("gazestream")
+_NOT_RECORDED = frozenset({"sr", "relevance", "layout.update"})
+_LARGE_MESSAGE_BYTES = 32 * 2**10
+_LARGE_FIELDS = {"trial.start": ("layout",), "trial.end": ("sr", "participant_sr", "relevance")}
+_decode_fields = msgspec.json.Decoder(dict[str, Raw]).decode
+
+
+class Connection(NamedTuple):
+    """One connection to a tracker. Each is a stream of its own, as its channels and rate may differ."""
+
+    stream: int
+    xml: str
+    mapping: Mapping
+    clock_offset: bytes = b""
+
+    @property
+    def header(self) -> bytes:
+        return xdf.stream_xml(xdf.STREAM_HEADER, self.stream, self.xml) + self.clock_offset
+
+
+class Span(NamedTuple):
+    """A stream's number of samples, and its first and last stamp."""
+
+    samples: int
+    first_s: float
+    last_s: float
+
+
+@dataclass
+class Block:
+    """Chunks that can go in any recording, and the `lines` that belong beside them, by the file's suffix."""
+
+    data: bytes = b""
+    spans: dict[int, Span] = field(default_factory=dict)
+    connection: Connection | None = None
+    lines: list[tuple[str, bytes]] = field(default_factory=list)
+
+
+def opening(settings: Settings, began: datetime) -> bytes:
+    """What every recording starts with."""
+    stored = msgspec.json.encode(settings).decode()
+    facts = {"format": xdf.FORMAT_VERSION, "version": _VERSION, "settings": stored}
+    parts = [xdf.file_header(xdf.to_xml({"version": "1.0", "datetime": began.isoformat()}))]
+    for stream, kind, desc in (
+        (xdf.LOG_STREAM, xdf.LOG, {"gazestream": facts}),
+        (xdf.EVENTS_STREAM, xdf.EVENTS, {}),
+    ):
+        info = {"name": kind, "type": kind, "channel_count": 1, "nominal_srate": 0}
+        xml = xdf.to_xml(info | {"channel_format": "string", "desc": desc})
+        parts += xdf.stream_xml(xdf.STREAM_HEADER, stream, xml), xdf.clock_offset(stream, 0, 0)
+    return b"".join(parts)
+
+
+def footers(spans: dict[int, Span]) -> bytes:
+    """What a recording that was closed ends with."""
+    parts = []
+    for stream, span in spans.items():
+        fields = {"first_timestamp": span.first_s, "last_timestamp": span.last_s, "sample_count": span.samples}
+        parts.append(xdf.stream_xml(xdf.STREAM_FOOTER, stream, xdf.to_xml(fields)))
+    return b"".join(parts)
+
+
+class Recorder:
+    """Takes the log's entries in their order. `cut` gives what has gathered since the last time."""
+
+    def __init__(self, connection: Connection | None = None) -> None:
+        self.connection = connection
+        """Change it only straight after a `cut`."""
+        self._packer = LayoutPacker()
+        self._value_type: Any = np.float64
+        self._eyes = 0
+        self._clear()
+
+    def _clear(self) -> None:
+        self.validated: Validated | None = None
+        self.lines: list[tuple[str, bytes]] = []
+        self._values, self._stamps = bytearray(), bytearray()
+        self._gaze, self._times = bytearray(), bytearray()
+        self._notes: list[Logged] = []
+        self._messages: list[tuple[float, str, bytes]] = []
+        self._offsets = b""
+
+    def clock_offset(self, t_s: float, offset_s: float) -> None:
+        if self.connection:
+            chunk = xdf.clock_offset(self.connection.stream, t_s - offset_s, offset_s)
+            self._offsets += chunk
+
+    def raw(self, values: NDArray[Any], stamps_s: Floats) -> None:
+        self._value_type = values.dtype
+        self._values += values.tobytes()
+        self._stamps += stamps_s.tobytes()
+
+    def samples(self, samples: Samples) -> None:
+        """All the samples of one block have the same number of eyes."""
+        self._eyes = samples.gaze.shape[1]
+        self._gaze += samples.gaze.tobytes()
+        self._times += samples.t_us.tobytes()
+
+    def note(self, note: Note) -> None:
+        self._notes.append(Logged(len(self._times) // 8, note))
+
+    def refused(self) -> None:
+        """The last note changed nothing."""
+        self._notes.pop()
+
+    def failed(self) -> None:
+        """The last note made the pipeline fail."""
+        self._notes[-1].fault = True
+
+    def message(self, t_s: float, kind: str, message: bytes) -> None:
+        if kind not in _NOT_RECORDED:
+            self._messages.append((t_s, kind, message))
+
+    def cut(self, now_s: float) -> Block:
+        block = Block(connection=self.connection, lines=self.lines)
+        chunks = [self._offsets]
+        if self.connection and self._offsets:
+            self.connection = self.connection._replace(clock_offset=self._offsets)
+
+        raw, stamps_s = np.empty((0, 0)), np.frombuffer(self._stamps)
+        if self.connection and len(stamps_s):
+            raw = np.frombuffer(self._values, self._value_type).reshape(len(stamps_s), -1)
+            chunks.append(xdf.numeric_samples(self.connection.stream, stamps_s, raw))
+            block.spans[self.connection.stream] = Span(len(raw), stamps_s.item(0), stamps_s.item(-1))
+
+        record = Record(self.validated, notes=[self._packed(logged) for logged in self._notes])
+        if self._times:
+            t_us = np.frombuffer(self._times, np.int64)
+            samples = Samples(t_us, np.frombuffer(self._gaze).reshape(len(t_us), self._eyes, 3))
+            mapping = self.connection.mapping if self.connection else None
+            record.input = pack_samples(samples, raw, stamps_s, mapping)
+        if record.validated or record.input or record.notes:
+            chunks.append(xdf.text_samples(xdf.LOG_STREAM, [(now_s, msgspec.json.encode(record))]))
+            block.spans[xdf.LOG_STREAM] = Span(1, now_s, now_s)
+
+        if messages := [(t_s, _shortened(kind, message)) for t_s, kind, message in self._messages]:
+            chunks.append(xdf.text_samples(xdf.EVENTS_STREAM, messages))
+            block.spans[xdf.EVENTS_STREAM] = Span(len(messages), messages[0][0], messages[-1][0])
+
+        if any(chunks):
+            block.data = b"".join((*chunks, xdf.boundary()))
+        self._clear()
+        return block
+
+    def _packed(self, logged: Logged) -> Logged:
+        note = logged.note
+        if isinstance(note, TrialStart):
+            self._packer = LayoutPacker()
+        if isinstance(note, TrialStart | LayoutUpdate) and is_large(note.layout):
+            return replace(logged, note=replace(note, layout=Layout()), layout=self._packer.pack(note.layout))
+        return logged
+
+
+def _shortened(kind: str, message: bytes) -> bytes:
+    """A message less the bulk that the log gives again, and less the file's name, which names a person."""
+    if kind == "status":
+        left_out: tuple[str, ...] = ("recording",)
+    elif len(message) > _LARGE_MESSAGE_BYTES and kind in _LARGE_FIELDS:
+        left_out = _LARGE_FIELDS[kind]
+    else:
+        return message
+    return msgspec.json.encode(_decode_fields(message) | dict.fromkeys(left_out))

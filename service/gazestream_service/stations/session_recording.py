@@ -1,0 +1,168 @@
+"""A sitting's recording. It remembers its latest blocks, as the next file may have to begin with them."""
+
+import io
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from pylsl import local_clock
+
+from gazestream.core.inputs import Calibration, Entry, Note, Source
+from gazestream.core.samples import Samples, to_s
+from gazestream.core.settings import Settings
+from gazestream.pipeline.history import HISTORY_US
+from gazestream.recordings import xdf_format, xdf_log
+from gazestream.recordings.xdf_file import Handover, Position, RecordingFile
+from gazestream.recordings.xdf_recorder import Block, Connection, Recorder
+
+_LEAD_S = to_s(HISTORY_US) + 5
+"""How much of the gaze before a participant's first trial is taken to be theirs."""
+_VALIDATION_LEAD_S = 15 * 60
+_MAX_REMEMBERED_BYTES = 128 * 2**20
+
+
+class Standing(NamedTuple):
+    """The notes that start a pipeline at some point of the log, and the validation that a newcomer gets."""
+
+    notes: list[Note]
+    newcomer: Calibration
+
+
+@dataclass(eq=False)
+class Remembered:
+    """A block with its place in the file. A file can begin with one that has a `standing`."""
+
+    position: Position
+    at_s: float
+    standing: Standing | None
+    block: Block
+    movable: bool = True
+
+
+class SittingRecording:
+    """`seam` is the first block after the participant's latest trial. What follows may be the next person's."""
+
+    def __init__(self, folder: Path, label: str, settings: Settings, connection: Connection | None) -> None:
+        self.file = RecordingFile(folder, label, settings)
+        self.recorder = Recorder(connection)
+        self._blocks: deque[Remembered] = deque()
+        self._next = self.seam = Remembered(self.file.position, local_clock(), None, Block())
+        self._validation: Remembered | None = None
+
+    def cut(self, movable: bool = True) -> None:
+        """Hand what has gathered to the file. Unless `movable`, it never goes in another."""
+        block = self.recorder.cut(local_clock())
+        if block.data or block.lines or block.connection != self._next.block.connection:
+            self.append(block, movable)
+
+    def append(self, block: Block, movable: bool = True) -> None:
+        self.file.append(block)
+        self._next.block, self._next.movable = block, movable
+        self._blocks.append(self._next)
+        self._next = Remembered(self.file.position, local_clock(), None, Block(connection=block.connection))
+        while self._size() > _MAX_REMEMBERED_BYTES and (self.file.lost or self._is_written(self._blocks[0])):
+            self._blocks.popleft()
+
+    def stand(self, standing: Standing, seam: bool = False) -> None:
+        """Call straight after a cut, if a file could begin here."""
+        self._next.standing = standing
+        if seam:
+            self.seam, self._validation = self._next, None
+        self._forget()
+
+    def validation_begins(self, anew: bool) -> None:
+        """A validation or drift check goes with whoever runs the next trial."""
+        if anew or self._validation is None:
+            self._validation = self._next
+
+    def since_seam(self) -> list[Remembered]:
+        """The blocks that go with the next participant. None, if a trial has outlasted the memory."""
+        blocks = [*self._blocks, self._next]
+        for index, remembered in enumerate(blocks):
+            if remembered.standing and remembered.position.size >= self.seam.position.size:
+                return blocks[index:]
+        return []
+
+    def unwritten(self) -> list[Remembered]:
+        """The blocks from the last point before which the file has everything."""
+        blocks = [*self._blocks, self._next]
+        starts = [i for i, b in enumerate(blocks) if b.standing and b.position.size <= self.file.written]
+        return blocks[starts[-1] if starts else 0 :]
+
+    def samples_before(self, first: Remembered, from_us: int) -> list[Samples]:
+        """For a command that is dated before the block that its file begins with."""
+        found: list[Samples] = []
+        for remembered in reversed(self._blocks):
+            if remembered.position.size < first.position.size:
+                for _, samples in _records([remembered.block]):
+                    if samples is None:
+                        continue
+                    if found and samples.t_us[-1] > found[0].t_us[0]:  # They are on an earlier clock.
+                        return found
+                    start = int(samples.t_us.searchsorted(from_us))
+                    if start < len(samples):
+                        found.insert(0, samples[start:])
+                    if start:
+                        return found
+        return found
+
+    def close(self, successor: "SittingRecording | None" = None, first: Remembered | None = None) -> None:
+        """With a `successor`, the file ends at the seam, as the blocks from `first` on have gone there."""
+        self.cut()
+        own = self.unwritten()
+        handover = None
+        if successor and first:
+            own = [block for block in own if block.position.size < self.seam.position.size]
+            screen = [note for note in (self.seam.standing or _NOTHING).notes if isinstance(note, Source)]
+            opening = _block_of(screen, self.seam.block.connection)
+            handover = Handover(self.seam.position, first.position, opening, successor.file)
+        again = [remembered.block for remembered in own if remembered.movable]
+        if any(block.data for block in again):
+            again.insert(0, _block_of((own[0].standing or _NOTHING).notes, own[0].block.connection))
+        else:
+            again = []
+        self.file.close(again, handover)
+
+    def _size(self) -> int:
+        return self._next.position.size - self._blocks[0].position.size if self._blocks else 0
+
+    def _is_written(self, remembered: Remembered) -> bool:
+        return remembered.position.size + len(remembered.block.data) <= self.file.written
+
+    def _forget(self) -> None:
+        """Keep from the last standing that is old enough, and on disk."""
+        now_s = local_clock()
+        until_s = now_s - _LEAD_S
+        if self._validation and now_s - self._validation.at_s < _VALIDATION_LEAD_S:
+            until_s = min(until_s, self._validation.at_s - _LEAD_S)
+        surplus = 0
+        for index, remembered in enumerate(self._blocks):
+            if remembered.at_s > until_s or remembered.position.size > self.file.written:
+                break
+            if remembered.standing:
+                surplus = index
+        for _ in range(surplus):
+            self._blocks.popleft()
+
+
+_NOTHING = Standing([], Calibration())
+
+
+def entries_of(blocks: Iterable[Block]) -> Iterator[Entry]:
+    """The pipeline's input, just as a reader of the file will get it."""
+    return xdf_log.entries(_records(blocks))
+
+
+def _records(blocks: Iterable[Block]) -> Iterator[tuple[xdf_log.Record, Samples | None]]:
+    for block in blocks:
+        file = io.BytesIO(block.data)
+        yield from xdf_log.records(file, xdf_format.chunks(file, len(block.data), 0))
+
+
+def _block_of(notes: Sequence[Note], connection: Connection | None) -> Block:
+    recorder = Recorder(connection)
+    for note in notes:
+        recorder.note(note)
+    return recorder.cut(local_clock())

@@ -1,0 +1,278 @@
+"""One participant's pipeline and recording. Whatever goes into the one goes into the other, in that order."""
+
+import math
+from collections import deque
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future
+from contextlib import suppress
+from typing import NamedTuple
+
+from pylsl import local_clock
+
+from gazestream.core.errors import GazestreamError
+from gazestream.core.events import Drift, Event, TrialResult, Validation, encode
+from gazestream.core.inputs import (
+    Calibration,
+    Command,
+    DriftCheck,
+    Entry,
+    Marker,
+    Note,
+    Target,
+    TrialEnd,
+    TrialStart,
+)
+from gazestream.core.samples import Samples
+from gazestream.pipeline.history import NEVER
+from gazestream.pipeline.pipeline import Pipeline
+from gazestream.recordings.xdf_log import Validated
+from gazestream.recordings.xdf_recorder import Block
+from gazestream_service.stations import session_journal as journal
+from gazestream_service.stations.session_recording import SittingRecording, Standing
+
+_WRITE_PATIENCE_S = 0.5
+_AFTERWORD_S = 10.0
+"""For this long after a trial, a marker belongs to its participant."""
+_NEWCOMER = ""
+"""No participant has this name."""
+
+
+class Wait(NamedTuple):
+    """A command that a client waits for. From `until_s` on, it is hurried as far as `t_us`."""
+
+    answer: Future[bytes]
+    until_s: float
+    t_us: int
+
+
+class Ending(NamedTuple):
+    """A trial that has been ended and has no final result yet. `later` is what has come since."""
+
+    key: tuple[str | None, str]
+    wait: Wait
+    scripted: bool
+    later: list[Note]
+
+
+class Sitting:
+    """Lasts as long as the participant stays the same and the file stays in its place.
+
+    `participant` is None until one is named, and `claimed` once a client has run a trial or named one.
+    """
+
+    def __init__(
+        self,
+        pipeline: Pipeline,
+        recording: SittingRecording | None,
+        publish: Callable[["Sitting", Event], bytes],
+    ) -> None:
+        self.pipeline = pipeline
+        self.recording = recording
+        self.participant: str | None = None
+        self.claimed = False
+        self.stream: str | None = None
+        self.simulated = False
+        self.has_results = False
+        self.trial_ids: set[str | None] = set()
+        self.resumed: dict[tuple[str, str | None], list[journal.Earlier]] = {}
+        """By participant and study, the earlier trials that their mean carries on from."""
+        self.endings: deque[Ending] = deque()
+        self.points: deque[Wait] = deque()
+        self.latest_us = NEVER
+        """The time of the last command that waits for samples."""
+        self.held: list[Event] | None = None
+        """Events that wait for the last participant's result."""
+        self._publish = publish
+        self._validating = self._named_point = False
+        self._ended_s = -math.inf
+
+    # Beginning
+
+    def begin(self, notes: Iterable[Note]) -> None:
+        """Take the standing of the pipeline before. Clients have been told of its commands already."""
+        if self.recording:
+            self.recording.stand(Standing([], Calibration()), seam=True)
+        for note in notes:
+            with suppress(GazestreamError):
+                self.feed(note)
+        self.cut()
+
+    def catch_up(self, earlier: list[Samples], blocks: list[Block], entries: list[Entry]) -> None:
+        """Take over blocks of another file with their `entries`, and the samples that come before them."""
+        assert self.recording
+        recorder = self.recording.recorder
+        for samples in earlier:
+            recorder.samples(samples)
+            self.recording.cut()
+            self.pipeline.feed(samples)
+        for block in blocks:
+            self.recording.append(block)
+            recorder.connection = block.connection
+        for entry in entries:
+            with suppress(GazestreamError):
+                self.pipeline.feed(entry)
+            if isinstance(entry, TrialStart):
+                self.trial_ids.add(entry.trial_id)
+        if self.pipeline.open_trial:
+            self.trial_ids.add(self.pipeline.open_trial.trial_id)
+        self.has_results = any(block.lines for block in blocks)
+
+    def take_over(self, old: "Sitting") -> None:
+        """The clients that wait for the old pipeline get their answers from this one."""
+        self.points, self.endings, self.latest_us, self.held = old.points, old.endings, old.latest_us, old.held
+
+    def close(self) -> None:
+        if self.recording:
+            self.recording.close()
+
+    # Feeding
+
+    def samples(self, samples: Samples) -> None:
+        if self.recording:
+            self.recording.recorder.samples(samples)
+        if events := self.pipeline.feed(samples):
+            self._deliver(events)
+
+    def note(
+        self, note: Note, until_s: float = math.inf, scripted: bool = False, named: bool = False
+    ) -> Future[bytes]:
+        """Raises if the note is refused. The future is done at once, unless the answer needs samples.
+
+        A `named` point is known to be this participant's.
+        """
+        trial = self.pipeline.open_trial
+        events = self.feed(note)
+        answer: Future[bytes] = Future()
+        answer.set_running_or_notify_cancel()  # A client that leaves cannot take a command back.
+        if isinstance(note, Command):
+            self.latest_us = max(self.latest_us, note.t_us) if self.pipeline.waiting else NEVER
+        if isinstance(note, Command | Marker) and self.endings:
+            self.endings[-1].later.append(note)
+        wait = Wait(answer, until_s, self.latest_us)
+        if isinstance(note, TrialEnd) and trial:
+            self.endings.append(Ending((trial.trial_id, trial.trial), wait, scripted, []))
+        elif isinstance(note, Target | DriftCheck):
+            self.points.append(wait)
+            self._validating, self._named_point = True, named
+            if self.recording:
+                self.recording.validation_begins(anew=isinstance(note, Target) and note.first)
+        else:
+            answer.set_result(b"{}")
+        self._deliver(events)
+        if isinstance(note, Marker) and not self._validating and local_clock() - self._ended_s < _AFTERWORD_S:
+            self.keep()
+        return answer
+
+    def feed(self, note: Note) -> list[Event]:
+        """Record a note and then feed it, so that one that makes the pipeline fail is in the file."""
+        if self.recording is None:
+            return self.pipeline.feed(note)
+        recorder = self.recording.recorder
+        recorder.note(note)
+        try:
+            return self.pipeline.feed(note)
+        except GazestreamError:
+            recorder.refused()
+            raise
+        except BaseException:
+            recorder.failed()
+            raise
+
+    def feed_privately(self, notes: Iterable[Note]) -> None:
+        """Feed notes about earlier trials. They go in no later file, as those may have been erased by then."""
+        self.cut()
+        for note in notes:
+            self.feed(note)
+        if self.recording:
+            self.recording.cut(movable=False)
+
+    @property
+    def unanswered(self) -> list[Wait]:
+        waits = (*self.points, *(ending.wait for ending in self.endings))
+        return [wait for wait in waits if not wait.answer.done()]
+
+    @property
+    def between_trials(self) -> bool:
+        return not (self.pipeline.open_trial or self.pipeline.waiting)
+
+    @property
+    def in_trial(self) -> bool:
+        return bool(self.pipeline.open_trial or self.endings)
+
+    def release(self) -> None:
+        """Tell the events that were held back."""
+        held, self.held = self.held, None
+        self._deliver(held or [])
+
+    def _deliver(self, events: list[Event]) -> None:
+        if self.held is not None:
+            self.held += events
+            return
+        later, answered = None, False
+        for event in events:
+            if isinstance(event, TrialResult):
+                since = self._finish_trial(event)
+                later = later if event.partial else since
+            elif isinstance(event, Validation | Drift):
+                self.record_validation(self.participant if self._named_point else None)
+                answered = True
+                self._write_now()
+                if self.points:
+                    self.points.popleft().answer.set_result(encode(event))
+            else:
+                self._publish(self, event)
+        if later is not None and self.recording:
+            self.recording.cut()
+            self.recording.stand(self.standing(later), seam=True)
+        elif answered and self._named_point:
+            self.keep()
+
+    def _finish_trial(self, result: TrialResult) -> list[Note]:
+        """Write, publish and answer, in that order. Returns the commands that have come since its end."""
+        key = result.trial_id, result.trial
+        ending = next((ending for ending in self.endings if ending.key == key), None)
+        by_client = not ending.scripted if ending else result.trial_id in self.trial_ids
+        if self.recording and by_client and not result.partial:
+            self.recording.recorder.lines.append(journal.result_line(result, self.stream, self.simulated))
+            self.has_results = True
+        self._write_now()
+        body = self._publish(self, result)
+        if ending and not ending.wait.answer.done():
+            ending.wait.answer.set_result(body)
+        if result.partial:
+            return []
+        self._validating, self._ended_s = False, local_clock()
+        later = [note for waiting in self.endings for note in waiting.later]
+        if ending:
+            self.endings.remove(ending)
+        return later
+
+    # The recording
+
+    def standing(self, commands: Iterable[Note] = ()) -> Standing:
+        return Standing([*self.pipeline.carry_over(), *commands], self.calibration(_NEWCOMER))
+
+    def calibration(self, participant: str | None = None) -> Calibration:
+        return next(note for note in self.pipeline.carry_over(participant) if isinstance(note, Calibration))
+
+    def record_validation(self, participant: str | None) -> None:
+        if self.recording:
+            validated = Validated(self.stream, self.simulated, participant, self.calibration())
+            self.recording.recorder.validated = validated
+
+    def cut(self) -> None:
+        if self.recording:
+            self.recording.cut()
+            if self.between_trials:
+                self.recording.stand(self.standing())
+
+    def keep(self) -> None:
+        """All that has come so far is this participant's."""
+        if self.recording and self.between_trials:
+            self.recording.cut()
+            self.recording.stand(self.standing(), seam=True)
+
+    def _write_now(self) -> None:
+        if self.recording:
+            self.recording.cut()
+            self.recording.file.wait_until_written(_WRITE_PATIENCE_S)
