@@ -1,6 +1,6 @@
 """Agreement of the detectors with human coders and with EyeLink's own parser, and their delays.
 
-    GAZESTREAM_DATA=... python -m benchmarks.detection [accuracy] [delays] [eyelink] [validation] [peers]
+    GAZESTREAM_DATA=... python -m benchmarks.detection [part ...]
 
 Cells are kappa / F1, and the mean is over the six rows above it. `peers` takes several minutes.
 """
@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.detection import validation
+from benchmarks.detection import onsets, validation, watches
 from benchmarks.detection.labelled import MOVING, Pool, Trial, read_rows
 from benchmarks.detection.runs import READING, delays_ms, read_eyelink, score, score_named
 from gazestream.core.samples import Floats
@@ -81,10 +81,33 @@ def show(columns: Sequence[str], table: dict[str, list[Floats]], digits: int = 3
     print(flush=True)
 
 
+def saccade_starts(data: Path) -> None:
+    print(
+        "| | saccades | median, ms | mean, ms | found | fixations with a false start |",
+        "|---" * 6 + "|",
+        sep="\n",
+    )
+    for name, s in onsets.rows(data).items():
+        print(
+            f"| {name} | {s.saccades} | {s.median_ms:.1f} | {s.mean_ms:.1f} | {s.found:.1%} | {s.false:.1%} |"
+        )
+    print()
+
+
+def watching(data: Path) -> None:
+    print("| | blinks | left the box | `enter` | `leave` | `saccade` | crossings | at once | 95%, ms |")
+    print("|---" * 9 + "|")
+    for name, cells in watches.rows(data).items():
+        print("|", " | ".join(map(str, (name, *cells))), "|")
+    print()
+
+
 PARTS = {
     "accuracy": accuracy,
     "delays": delays,
     "eyelink": eyelink,
+    "onsets": saccade_starts,
+    "watches": watching,
     "validation": cross_validation,
     "peers": peers,
 }

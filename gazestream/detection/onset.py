@@ -19,9 +19,9 @@ from gazestream.detection.detector import SACCADE_START, Detector, Memory, State
 class Thresholds(NamedTuple):
     """What trades delay against false starts. `benchmarks.detection.onsets` cross-validates their choice."""
 
-    noises: float = 5.0
+    noises: float = 6.0
     least_deg_s: float = 20.0
-    earlier_share: float = 0.3
+    earlier_share: float = 0.2
     rest_us: float = 30_000
 
 
@@ -35,6 +35,7 @@ LEAST_NOISE_DEG = 0.001
 AWAY_DEG = 0.5  # A shift this far counts even without a run-up, once it has lasted
 AWAY_US = 4_000  # this long.
 LEAP_DEG = 8.0  # At low rates one sample suffices, unless it is this far off, as a glitch may be.
+MOST_DEG_S2 = 250_000  # Several times what an eye can do, as trackers' steps are uneven.
 GAP_US = 25_000  # beyond the usual interval
 AFTER_LOSS_US = 50_000
 
@@ -136,7 +137,10 @@ def _has_run_up(s: State, step: complex, span: int, least_deg: float) -> bool:
     earlier = s.gaze[(s.n - span) & _MASK] - s.gaze[(s.n - 2 * span) & _MASK]
     along = earlier.real * step.real + earlier.imag * step.imag
     length = step.real**2 + step.imag**2
-    return bool(along > 0 and _reach(s, step * (along / length), least_deg) > s.earlier_share**2)
+    leap_deg = min(MOST_DEG_S2 * (span * s.period_us / 1e6) ** 2, LEAP_DEG)
+    if along <= 0 or math.sqrt(length) * (1 - along / length) > leap_deg:
+        return False
+    return bool(_reach(s, step * (along / length), least_deg) > s.earlier_share**2)
 
 
 @part

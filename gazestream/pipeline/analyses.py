@@ -109,8 +109,8 @@ class TrialAnalyses:
         by_name = self._analyses.by_name
         for name in list(self._running):
             if own := by_name[name].result_fields:
-                part = self._guarded(name, lambda running: running.end(ending)) or {}
-                fields |= {field: part.get(field) for field in own}
+                values = self._guarded(name, lambda running: running.end(ending)) or {}
+                fields |= {field: values.get(field) for field in own}
             elif (part := self._guarded(name, lambda running: _plain(running.end(ending)))) is not None:
                 parts[name] = part
         return fields, self.messages([name for name in self._running if by_name[name].final_message])

@@ -123,11 +123,6 @@ class History:
         rows = slice(start, start + n)
         return self._t_us[rows], self._x[rows], self._y[rows]
 
-    def latest_pupil(self, n: int) -> Floats:
-        start = (self.count - n) & _MASK
-        pupil: Floats = self._pupil[start : start + n]
-        return pupil
-
     def between(self, start_us: int, end_us: int) -> tuple[Ints, Floats, Floats, Floats]:
         """A copy of time, x, y and pupil from one moment to another, both included."""
         rows = np.arange(*_span(self._t_us, self.first, self.count, start_us, end_us)) & _MASK

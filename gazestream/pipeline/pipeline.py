@@ -130,6 +130,8 @@ class Pipeline:
         done, total = 0, len(samples.t_us)
         while done < total:
             before = history.count
+            if before == history.first:
+                commands.resume(samples.t_us.item(done))
             done, why = history.append(samples, done, commands.due_us)
             if history.count > before:
                 self._look(history.count - before)
@@ -142,12 +144,10 @@ class Pipeline:
 
     def _look(self, count: int) -> None:
         """Run the detectors and the watches over the samples that have just been taken in."""
-        history, commands, watches = self.history, self._commands, self._commands.watches
+        history, watches = self.history, self._commands.watches
         t_us, x_px, y_px = history.latest(count)
         if self.on_gaze:
             self.on_gaze(t_us, x_px, y_px)
-        if history.count - count == history.first:
-            commands.resume(t_us.item(0))
         if history.corrected:  # The jump is no eye movement.
             history.corrected = False
             self._flush()
@@ -160,7 +160,7 @@ class Pipeline:
         if onsets := self._onsets.feed(t_us, x_px, y_px):
             watches.onsets_us += (detected_us for *_, detected_us in onsets)
             marks = sorted(onsets + marks, key=lambda mark: mark[3])
-        triggers = watches.feed(t_us, x_px, y_px, history.latest_pupil(count)) if watches.active else []
+        triggers = watches.feed(t_us, x_px, y_px) if watches.active else []
         if marks or triggers:
             self._tell(marks, deque(triggers))
 

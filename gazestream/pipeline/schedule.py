@@ -81,7 +81,7 @@ class Rules:
     def _check_place(self, aoi: str) -> None:
         if self.trial is None:
             raise TrialError("outside a trial there are no AOIs; give the watch a shape", "no_trial")
-        names = [area.name for area in (*self._layout.aois, *self._layout.sentences)]
+        names = [*self._layout.areas, *(sentence.name for sentence in self._layout.sentences)]
         if aoi not in names:
             raise TrialError(f"the layout has no AOI {aoi!r}; it has {listed(names)}", "bad_request")
 

@@ -40,6 +40,9 @@ class TrialState:
     The trial keeps its steps, so that it can be worked out again when a command comes too late for them.
     """
 
+    analyses: TrialAnalyses
+    _places: Places
+
     def __init__(self, start: TrialStart, settings: Settings, analyses: Analyses) -> None:
         self.start = start
         self.from_us = start.t_us
@@ -59,6 +62,8 @@ class TrialState:
         self._steps: list[Measured | _UnderWay | Shown | _Block] = []
         self._stays: list[list[FixationEnd]] = []  # For each fixation among the steps.
         self._since_clock = 0
+        self._last: Measured | None = None
+        self._preview: Places | None = None
 
     def begin(self, screen: Screen) -> None:
         """Start the analyses. That waits until the trial before has ended, since they may build on it."""
@@ -168,7 +173,7 @@ class TrialState:
 
     def resume(self, t_us: int) -> None:
         """The first sample of a new clock has come."""
-        if self.from_us == NEVER and self._analyses.want_samples:
+        if self.block_due_us == FOREVER and self._analyses.want_samples:
             self.block_due_us = t_us + BLOCK_US - 1
 
     def rewind(self, t_us: int, history: History) -> None:
@@ -237,8 +242,7 @@ class TrialState:
         steps, old_stays, settled = self._steps, iter(self._stays), self._since_clock
         recent, self._shown = self._shown, []
         self._steps, self._stays, self.fixations = [], [], []
-        self._last: Measured | None = None
-        self._preview: Places | None = None
+        self._last = self._preview = None
         self._places = Places(self._first, self._settings.lines, self._screen)
         self.has_areas = bool(self.start.layout.aois or self.start.layout.sentences)
         self.analyses = TrialAnalyses(self._analyses, self.start, self._screen)

@@ -1,9 +1,8 @@
 """Judges watches on every sample, so that neither noise nor a blink fires or resets one.
 
 Gaze changes sides only when it is further over the edge than its noise explains. A crossing in the course of
-a saccade counts at once; any other must last. A closing or opening lid drags gaze along, so gaze is not
-trusted while the pupil shrinks fast, and must come to rest after a loss, or after a vertical movement that
-the pupil cannot vouch for.
+a saccade counts at once; any other must last. A closing or opening lid drags gaze along, so after a steep
+movement or a loss, gaze must come to rest first.
 """
 
 import math
@@ -23,14 +22,13 @@ STRAYING_US = 40_000  # away from a dwell
 DROPOUT_US = 25_000  # A longer loss may be a blink. Dwell waits while it lasts,
 LONGEST_BLINK_US = 1_000_000  # and begins again after one longer than this.
 REOPENING_US = 150_000
-LID_US = 60_000  # How long a movement that may be the lid's must last, if gaze is then at rest,
-LONGEST_LID_US = 150_000  # and if it is not.
+OPENING_LID_US = 60_000  # How long gaze must stay on its new side after a loss, if it then rests,
+LONGEST_LID_US = 150_000  # and in any case if it does not.
 REST_US = 20_000
 REST_DEG = 0.3
-SACCADE_DEG_S = 30.0
-SHRUNK = 0.08  # of the pupil's running size. That much of a lid shifts gaze by about
-LID_DEG = 1.5
-PUPIL_MEMORY_US = 100_000
+SACCADE_DEG_S = 20.0
+STEEP = 0.5  # vertical over horizontal
+LID_DEG = 0.5
 NOISE_MEMORY_US = 100_000
 LEAST_NOISE_DEG = 0.005
 
@@ -46,15 +44,12 @@ WATCH = np.dtype(
         ("fired", np.bool_),
         # The eye
         ("samples", np.int64),
-        ("seen_us", np.int64),  # the latest sample that was trusted
+        ("seen_us", np.int64),  # the latest valid sample
         ("found_us", np.int64),  # the end of the latest loss
         ("gaze", np.complex128),
         ("step", np.complex128),
         ("period_us", np.float64),
         ("noise_px", np.float64),
-        ("pupil", np.float64),
-        ("pupil_noise", np.float64),
-        ("last_pupil", np.float64),
         ("anchor", np.complex128),  # where gaze has stayed since `anchor_us`
         ("anchor_us", np.int64),
         ("origin", np.complex128),  # where it last rested before that
@@ -79,7 +74,6 @@ def judge(
     t_us: Ints,
     x_px: Floats,
     y_px: Floats,
-    pupil: Floats,
     onsets_us: Ints,
     shapes: Floats,
     vertices: Floats,
@@ -97,7 +91,7 @@ def judge(
             now_us, gaze = t_us[i], complex(x_px[i], y_px[i])
             while onset < len(onsets_us) and onsets_us[onset] < now_us:
                 onset += 1
-            if math.isnan(x_px[i]) or _lid_is_closing(w, now_us, pupil[i]):
+            if math.isnan(x_px[i]):
                 continue
             passed_us, in_saccade = _follow(w, now_us, gaze)
             if w.stop_shape > w.first_shape:
@@ -108,27 +102,11 @@ def judge(
                 w.run = w.dwelt_us = 0
                 continue
             begins = onset < len(onsets_us) and onsets_us[onset] == now_us
-            if now_us >= w.armed_us and _is_met(w, now_us, begins):
+            if now_us >= w.armed_us and _is_met(w, now_us, begins, in_saccade):
                 w.fired = True
                 fired[count, 0], fired[count, 1] = number, i
                 count += 1
     return count
-
-
-@part
-def _lid_is_closing(w: State, now_us: int, pupil: float) -> bool:
-    if math.isnan(pupil):
-        w.pupil = w.pupil_noise = 0.0
-        return False
-    if w.pupil == 0 or now_us - w.seen_us > LONGEST_BLINK_US:
-        w.pupil = w.last_pupil = pupil
-    shrunk = pupil < w.pupil * (1 - SHRUNK) - 4 * w.pupil_noise
-    weight = w.period_us / (PUPIL_MEMORY_US + 4 * w.period_us)
-    if not shrunk:
-        w.pupil_noise += weight * (min(abs(pupil - w.last_pupil), SHRUNK * w.pupil / 2) - w.pupil_noise)
-        w.last_pupil = pupil
-    w.pupil += weight * (pupil - w.pupil)
-    return bool(shrunk)
 
 
 @part
@@ -152,7 +130,8 @@ def _follow(w: State, now_us: int, gaze: complex) -> tuple[int, bool]:
         # A step's mean length is 1.77 standard deviations of one coordinate.
         noise_px = min(_length(step) / 1.77, 3 * w.noise_px + w.px_per_deg / w.samples**2)
         weight = max(1 / (w.samples - 1), w.period_us / (NOISE_MEMORY_US + 20 * w.period_us))
-        w.noise_px += weight * (noise_px + LEAST_NOISE_DEG * w.px_per_deg - w.noise_px)
+        if not in_saccade:
+            w.noise_px += weight * (noise_px + LEAST_NOISE_DEG * w.px_per_deg - w.noise_px)
     if _length(gaze - w.anchor) > REST_DEG * w.px_per_deg + 4 * w.noise_px:
         if w.seen_us - w.anchor_us >= REST_US:
             w.origin = w.anchor
@@ -175,8 +154,8 @@ def _take_side(w: State, now_us: int, passed_us: int, depth_px: float, in_saccad
     lasted_us = now_us - w.run_us
     clear = w.run_depth_px > w.noise_px * (0.5 * w.run + 3 * math.sqrt(w.run))
     needed_us = ENTERING_US if inside else STRAYING_US if w.on == DWELL else LEAVING_US
-    crossed = lasted_us >= needed_us or (in_saccade and (inside or w.on != DWELL))
-    if clear and crossed and not _may_be_the_lid(w, now_us, w.run_us, inside or w.on == ENTER):
+    crossed = (clear and lasted_us >= needed_us) or (in_saccade and (inside or w.on != DWELL))
+    if crossed and not _may_be_the_lid(w, now_us, w.run_us, inside or w.on == ENTER):
         w.known, w.inside = True, inside
         w.been_inside = w.been_inside or inside
         w.dwelt_us = max(min(lasted_us, now_us - w.armed_us), 0) if inside else 0
@@ -184,30 +163,45 @@ def _take_side(w: State, now_us: int, passed_us: int, depth_px: float, in_saccad
 
 @part
 def _may_be_the_lid(w: State, now_us: int, since_us: int, urgent: bool) -> bool:
-    """Where delay matters, a pupil that keeps its size vouches for a vertical movement."""
-    rests = now_us - w.anchor_us >= REST_US
-    if now_us - since_us >= (LID_US if rests else LONGEST_LID_US):
+    """A closing lid drags gaze down, and seldom up. So where delay matters, a movement up is trusted."""
+    rests, lasted_us = now_us - w.anchor_us >= REST_US, now_us - since_us
+    if lasted_us >= LONGEST_LID_US:
         return False
     if now_us - w.found_us < REOPENING_US:
-        return True
-    moved = w.gaze - (w.anchor if now_us - w.anchor_us >= LONGEST_LID_US else w.origin)
-    vertical = abs(moved.imag) > abs(moved.real)
-    vouched = urgent and w.pupil_noise > 0 and abs(moved.imag) > LID_DEG * w.px_per_deg
-    return bool(vertical and not vouched)
+        return not (rests and lasted_us >= OPENING_LID_US)
+    if rests:
+        return False
+    moved = w.gaze - w.origin
+    far = abs(moved.imag) > LID_DEG * w.px_per_deg
+    fast = _length(w.step) > 5 * w.noise_px
+    return bool((far and _is_steep(moved, urgent)) or (fast and _is_steep(w.step, urgent)))
 
 
 @part
-def _is_met(w: State, now_us: int, saccade_begins: bool) -> bool:
+def _is_steep(offset: complex, only_down: bool) -> bool:
+    return (offset.imag if only_down else abs(offset.imag)) > STEEP * abs(offset.real)
+
+
+@part
+def _is_met(w: State, now_us: int, saccade_begins: bool, in_saccade: bool) -> bool:
     if w.on == ENTER:
         return bool(w.inside and w.run_inside)
     if w.on == LEAVE:
         return bool(w.been_inside and not w.inside)
     if w.on == DWELL:
         return bool(w.inside and w.run_inside and w.dwelt_us >= w.duration_us)
-    if saccade_begins and (w.anywhere or w.inside):
+    if saccade_begins and (w.anywhere or w.inside) and now_us - w.found_us >= REOPENING_US:
         w.saccade, w.saccade_us = True, now_us
         if now_us - w.anchor_us >= REST_US:
             w.origin = w.anchor
+        w.anchor, w.anchor_us = w.gaze, now_us
+        if not in_saccade:  # One sample may be a spike.
+            return False
+    elif (
+        w.saccade and not in_saccade and _length(w.gaze - w.origin) < REST_DEG * w.px_per_deg + 4 * w.noise_px
+    ):
+        w.saccade = now_us - w.saccade_us < REST_US
+        return False
     return bool(w.saccade and not _may_be_the_lid(w, now_us, w.saccade_us, True))
 
 

@@ -4,6 +4,7 @@ from collections import deque
 from typing import get_args
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gazestream.core.errors import TrialError
 from gazestream.core.events import Trigger
@@ -30,7 +31,7 @@ class Watches:
         self._history = history
         self._asked: dict[str, tuple[Watch, bool]] = {}  # As it will be once the waiting commands apply.
         self._layout = Layout()
-        self._states = np.zeros(0, WATCH)
+        self._states: NDArray[np.void] = np.zeros(0, WATCH)
         self._fired = np.zeros((MAX_WATCHES, 2), np.int64)
         self._px_per_deg = TYPICAL_PX_PER_DEG
 
@@ -57,8 +58,8 @@ class Watches:
         self.active.append((watch, in_trial))
         self._states = np.concatenate((self._states, state), dtype=WATCH)
         self._arrange()
-        past = self._history.between(watch.t_us - _LOOK_BACK_US, self._history.newest_us)
-        return self._judge(past, len(self.active) - 1)
+        t_us, x_px, y_px, _ = self._history.between(watch.t_us - _LOOK_BACK_US, self._history.newest_us)
+        return self.feed(t_us, x_px, y_px, len(self.active) - 1)
 
     def remove(self, command: Unwatch | TrialEnd) -> None:
         if self.active:
@@ -74,19 +75,16 @@ class Watches:
 
     def new_clock(self) -> None:
         self.onsets_us.clear()
-        for name in ("samples", "run", "pupil", "saccade"):
+        for name in ("samples", "run", "saccade"):
             self._states[name] = 0
         self._states["armed_us"] = NEVER
 
-    def feed(self, t_us: Ints, x_px: Floats, y_px: Floats, pupil: Floats) -> list[Trigger]:
-        return self._judge((t_us, x_px, y_px, pupil), 0)
-
-    def _judge(self, columns: tuple[Ints, Floats, Floats, Floats], first: int) -> list[Trigger]:
-        t_us, x_px, y_px, _ = columns
+    def feed(self, t_us: Ints, x_px: Floats, y_px: Floats, first: int = 0) -> list[Trigger]:
+        """Judge the watches from the `first` on."""
         recent = len(t_us) and self.onsets_us and self.onsets_us[-1] >= t_us[0]
         onsets_us = np.array(self.onsets_us, np.int64) if recent else _NO_ONSETS
         memory = self._memory[first * WATCH.itemsize :] if first else self._memory
-        count = judge(*columns, onsets_us, self._shapes, self._vertices, memory, self._fired)
+        count = judge(t_us, x_px, y_px, onsets_us, self._shapes, self._vertices, memory, self._fired)
         if not count:
             return []
         triggers = []
@@ -95,7 +93,7 @@ class Watches:
             triggers.append(
                 Trigger(None, watch.name, watch.on, to_s(t_us.item(i)), x_px.item(i), y_px.item(i))
             )
-            if self._asked.get(watch.name, (None,))[0] is watch:
+            if watch.name in self._asked and self._asked[watch.name][0] is watch:
                 del self._asked[watch.name]
         self._keep((~self._states["fired"]).tolist())
         return triggers

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from benchmarks.detection import onsets
 from benchmarks.detection.labelled import MOVING, Pool, read_folder, read_rows
 from benchmarks.detection.runs import delays_ms, read_eyelink, score, score_named
 from gazestream.detection import make_detector
@@ -55,3 +56,10 @@ def test_fixations_in_reading_are_known_in_time(reading):
 
 def test_the_eyelink_parser_finds_the_trackers_own_fixations(reading):
     assert score_named("eyelink-cognitive", [reading])[1] >= 0.98
+
+
+def test_saccades_start_early_and_seldom_falsely(data):
+    score = onsets.score(onsets.read_lund(data))
+    assert round(score.median_ms, 1) <= 4
+    assert score.found >= 0.97
+    assert score.false <= 0.02

@@ -1,6 +1,5 @@
 """Trials, and commands that come early, on time or late."""
 
-from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -10,33 +9,15 @@ from msgspec import convert
 
 from gazestream.core.errors import TrialError
 from gazestream.core.events import FixationEnd, FixationStart, Saccade, Sr, TrialResult, Validation, to_json
-from gazestream.core.inputs import Break, Deadline, End, LayoutUpdate, Source, Target, TrialEnd, TrialStart
+from gazestream.core.inputs import Break, Deadline, LayoutUpdate, Source, Target, TrialEnd, TrialStart
 from gazestream.core.layout import Layout
 from gazestream.core.samples import Samples
 from gazestream.core.settings import Settings
 from gazestream.pipeline.pipeline import Pipeline
 from gazestream.recordings.recording import interleave
 from gazestream_simulators.viewers import screen_for, session
-from tests.gaze import GRID, TEXT, A, B, C, looking
-
-LAYOUT = convert(GRID | TEXT, Layout)
-SWAPPED = convert(
-    {"aois": [aoi | {"name": name} for aoi, name in zip(GRID["aois"], "cba", strict=True)]} | TEXT, Layout
-)
-
-
-def events_of(*log, settings=Settings()):
-    pipeline = Pipeline(settings)
-    return [event for entry in (*log, End()) for event in pipeline.feed(entry)]
-
-
-def of(kind, events):
-    return [event for event in events if isinstance(event, kind)]
-
-
-def result_of(*log, **options):
-    (result,) = of(TrialResult, events_of(*log, **options))
-    return result
+from tests.gaze import TEXT, A, B, C, looking
+from tests.pipeline.running import LAYOUT, SWAPPED, chunked, events_of, of, result_of
 
 
 @pytest.fixture(scope="module")
@@ -48,14 +29,7 @@ def simulated():
 @given(st.integers(0, 2**32))
 def test_any_chunking_gives_identical_events(simulated, seed):
     log, expected = simulated
-    rng, pieces = np.random.default_rng(seed), []
-    for entry in log:
-        if isinstance(entry, Samples):
-            cuts = np.unique([0, len(entry), *rng.integers(0, len(entry), rng.choice([1, 30, 1000]))])
-            pieces += [entry[a:b] for a, b in pairwise(cuts)]
-        else:
-            pieces.append(entry)
-    assert to_json(events_of(*pieces)) == expected
+    assert to_json(events_of(*chunked(log, seed))) == expected
 
 
 @given(st.integers(1, 599))
