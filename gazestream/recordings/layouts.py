@@ -1,6 +1,7 @@
 """Layout files, and how they are laid over a recording's trials."""
 
 import json
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -32,7 +33,7 @@ def read_json(path: Path) -> dict[str, Any]:
             raise ValueError(f"the key {Counter(key for key, _ in pairs).most_common(1)[0][0]!r} is repeated")
         return result
 
-    text = read_text(path, MAX_JSON_BYTES)
+    text = unicodedata.normalize("NFC", read_text(path, MAX_JSON_BYTES))
     try:
         document = json.loads(text, object_pairs_hook=unique)
     except (ValueError, RecursionError) as error:
@@ -54,7 +55,7 @@ def read_layouts(path: Path) -> Layout | LayoutsByTrial:
 
         return read_area_report(path)
     document = read_json(path)
-    if (version := document.pop("version", VERSION)) != VERSION:
+    if (version := document.pop("version", VERSION)) not in (VERSION, str(VERSION)):
         raise InputError(
             f"{path} has version {version!r}, and this release reads {VERSION}; upgrade gazestream"
         )

@@ -14,7 +14,9 @@ def is_missing(text: str | None) -> bool:
 
 
 def value_of(text: str) -> Value:
-    """A number where the text is one. A code such as 007 stays text."""
+    """A number or a truth value where the text is one. A code such as 007 stays text."""
+    if text.lower() in ("true", "false"):
+        return text.lower() == "true"
     if _WHOLE.fullmatch(text):
         return int(text)
     return float(text) if _DECIMAL.fullmatch(text) else text

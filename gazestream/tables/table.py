@@ -13,6 +13,10 @@ from gazestream.tables.textfile import plain
 from gazestream.tables.writing import FORMULA_START
 
 LINE = "line"
+_GROUPED_BY_POINT = r"^\s*[+-]?[1-9]\d{0,2}\.\d{3}\s*$"
+# The typographic minus, no-break spaces between thousands, and the full-width digits of East Asian keyboards.
+_TYPOGRAPHY = {"\u2212": "-", "\u00a0": "", "\u202f": "", "\uff0e": ".", "\uff0d": "-"}
+_TYPOGRAPHY |= {chr(0xFF10 + digit): str(digit) for digit in range(10)}
 _NO_VALUE = r"(?i)^(|\.|-|#?n/?a|nan|null|none|-?1[.,]#(inf|ind|qnan)0*)$"
 
 
@@ -63,26 +67,34 @@ class Table:
         """As `numbers`, but with the infinities that trackers write."""
         cells = self.cells(name)
         remedy = "write plain numbers, without units or thousands separators"
-        # Spreadsheets separate by semicolons where 1.234 is over a thousand.
-        if (
-            self.header.separator == ";"
-            and not self.decimal_mark
-            and not cells.str.contains(POINT_DECIMAL).any()
-        ):
+        if self._may_group_thousands(cells):
             why = f"may have a decimal point or a thousands separator; {remedy}, or separate cells by commas"
-            self._refuse(name, cells.str.contains(r"^\s*[+-]?[1-9]\d{0,2}\.\d{3}\s*$"), why)
+            self._refuse(name, cells.str.contains(_GROUPED_BY_POINT), why)
         if self.decimal_mark != ",":
             values = cells.cast(pl.Float64, strict=False)
             unread = cells.filter(values.is_null()).drop_nulls()
             if unread.str.contains(_NO_VALUE).all():
                 return values.to_numpy(writable=True)
         cells = cells.str.strip_chars()
+        if cells.str.contains(r"[^\x00-\x7f]").any():
+            cells = cells.str.replace_many(list(_TYPOGRAPHY), list(_TYPOGRAPHY.values()))
         if self.decimal_mark == "," or cells.str.contains(COMMA_DECIMAL).any():
             self._refuse(name, cells.str.contains(r"\.\d"), f"has a point among decimal commas; {remedy}")
             cells = cells.str.replace(",", ".", literal=True)
         values = cells.cast(pl.Float64, strict=False)
         self._refuse(name, values.is_null() & ~cells.str.contains(_NO_VALUE), f"is not a number; {remedy}")
         return values.to_numpy(writable=True)
+
+    def _may_group_thousands(self, cells: pl.Series) -> bool:
+        """Where 1.234 is over a thousand, spreadsheets separate by semicolons and write 999 plainly."""
+        if (
+            self.header.separator == ","
+            or self.decimal_mark
+            or not cells.str.contains(_GROUPED_BY_POINT).any()
+        ):
+            return False
+        suspect = self.header.separator == ";" or cells.str.contains(r"^\d{3}$").any()
+        return suspect and not cells.str.contains(POINT_DECIMAL).any()
 
     def _refuse(self, name: str, wrong: pl.Series, why: str) -> None:
         if wrong.any():

@@ -43,6 +43,7 @@ def test_tables_as_people_save_them(read, text):
         ("participant,score\na,inf\n", "line 2: 'inf'.*not a finite number"),
         ('participant,score\na,"1,234"\n', "line 2: '1,234'.*thousands separators"),
         ("participant;score\na;1.234\nb;17\n", "line 2: '1.234'.*thousands separator"),
+        ("participant\tscore\na\t1.234\nb\t917\n", "line 2: '1.234'.*thousands separator"),
         ("participant;score\na;12,5\nb;1.234\n", "line 3: '1.234'.*among decimal commas"),
         ("participant,score\na,12,5\n", "line 2 has more cells"),
         ('participant,score\na,1\n"b,2\nc,3\n', "line 3: a quotation mark"),
@@ -58,6 +59,11 @@ def test_what_is_wrong_or_ambiguous_is_named(read, text, message):
     with pytest.raises(InputError, match=message):
         table = read(text)
         table.text("participant"), table.numbers("score")
+
+
+def test_numbers_as_typographers_write_them(read):
+    table = read("participant;score\na;\u22127,5\nb;1\u00a0300\nc;\uff11\uff12\n")
+    assert table.numbers("score").tolist() == [-7.5, 1300, 12]
 
 
 def test_lines_and_quoted_cells_carry_across_blocks(read, monkeypatch):

@@ -17,7 +17,7 @@ from gazestream.tables.textfile import blocks, head
 _ROWS = 1 << 14
 _MAX_UNREAD_ROWS = 1000
 _NUMBER = rb"\d{1,12}(?:[.,]\d{1,3})?"
-_MESSAGE = re.compile(rb"MSG\s+(%b)\s+(.*)" % _NUMBER)
+_MESSAGE = re.compile(rb"MSG\s+(%b)(.*)" % _NUMBER)
 _SAMPLE = re.compile(rb"%b((?:\t *(?:-?%b|\.)(?=\s|$)){3,})" % (_NUMBER, _NUMBER))
 _EVENT = re.compile(rb"E(FIX|SACC|BLINK)\s+([LR])" + (rb"\s+(%b)" % _NUMBER) * 3 + rb"(.*)")
 _VALUE = re.compile(rb"-?%b" % _NUMBER)
@@ -82,8 +82,8 @@ class _Reader:
             wants_events = self.contents.wants_events and self.events_on_screen
             for start, end, before in self.messages[:found].tolist():
                 if match := _MESSAGE.match(block, start, end):
-                    text_of_message = match[2].decode(errors="replace").strip()
-                    self.contents.add_message(_microseconds(match[1]), text_of_message, row + before)
+                    said = match[2].decode(errors="replace")
+                    self.contents.add_message(_microseconds(match[1]), said, row + before)
                 elif wants_events and (match := _EVENT.match(block, start, end)) and (event := _event(match)):
                     self.contents.blocks[-1].events.append(event)
             if at < len(block) and samples < _ROWS and found < len(self.messages):

@@ -20,6 +20,7 @@ from gazestream.recordings.options import ReadOptions
 from gazestream.recordings.recording import Recording
 from gazestream.recordings.repairs import restore_half_milliseconds
 from gazestream.recordings.stretches import Stretch, log_of, no_samples, on_timeline
+from gazestream.tables.textfile import plain
 
 LEFT, RIGHT = range(2)
 _MOST_DELAY_US = 60_000_000
@@ -98,6 +99,7 @@ class Contents:
 
     def add_message(self, t_us: int, text: str, row: int) -> None:
         """`row` is the number of samples before it."""
+        text = plain(text)
         self._messages.append(_Message(t_us, text, (len(self.blocks), row), bool(self.columns)))
         if "COORDS" in text and (found := frame_in(text)):
             opens_block = bool(self.columns) and self.blocks[-1].first == row

@@ -44,7 +44,7 @@ def read_edf(path: Path, options: ReadOptions) -> Recording:
         elif kind == "message":
             t_ms, raw, before = fields
             text = raw.decode("ascii" if raw.isascii() else encoding_of(raw))
-            contents.add_message(t_ms * 1000, text.strip(), contents.count + before)
+            contents.add_message(t_ms * 1000, text, contents.count + before)
         elif kind == "event" and contents.wants_events:
             name, eye, start_ms, end_ms, values = fields
             step_us = round(1e6 / (contents.rate_hz or 1000))

@@ -195,7 +195,7 @@ FORMATS = (
         signature=("filled",),
         not_trials=("No Media", "ScreenRec"),
         bare_names=("Timestamp", "Number", *(f"{name} ({e})" for e in "LR" for name in _CLEARVIEW_EYE)),
-        bare_pattern=re.compile(r".*\n\d+\t\d+(?:(?:\t-?[\d.,]+){6}\t[0-4]){2}\s*"),
+        bare_pattern=re.compile(r".*\n\d[\d.,]*\t\d[\d.,]*(?:(?:\t[^\t]*){6}\t[0-4](?:[.,]0+)?){2}\s*"),
     ),
     Format(
         "ClearView FXD or Tobii Studio fixations",
@@ -208,7 +208,7 @@ FORMATS = (
         },
         signature=("number",),
         bare_names=("Fix number", "Timestamp", "Duration", "GazepointX", "GazepointY"),
-        bare_pattern=re.compile(r"(?i).*FXD.*\n\d+(?:\t-?\d+){4}\s*"),
+        bare_pattern=re.compile(r"(?i).*FXD.*\n\d+(?:\.0)?(?:\t-?[\d.,]+){4}\s*"),
     ),
     Format(
         "E-Prime gazedata",

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, field, replace
-from itertools import pairwise, product
+from itertools import pairwise
 
 from gazestream.core.errors import InputError
 from gazestream.core.samples import Screen
@@ -17,7 +17,7 @@ from gazestream.recordings.tabular.formats import (
     US_PER_UNIT,
     Format,
 )
-from gazestream.tables.header import SEPARATORS, Header, Top, cells
+from gazestream.tables.header import Header, Top, cells
 
 _SIZE = re.compile(r"(\d{2,5})\s*x\s*(\d{2,5})")
 _RESOLUTION_LINE = re.compile(r"(?:Screen|Recording) resolution\s*:(.*)", re.I)
@@ -64,13 +64,8 @@ def make_plan(top: Top, user_map: dict[str, str]) -> Plan:
             f"--columns has no key {unknown[0]!r}; the keys are {keys}, "
             "and those of gaze, pupil and validity with left_ or right_ before them"
         )
-    first_line = next(line for line in top.lines if line.strip() or line is top.lines[-1])
-    for format, separator in product(FORMATS, SEPARATORS):
-        row = "\t".join(cells(first_line, separator))
-        if format.bare_pattern and format.bare_pattern.fullmatch(f"{top.path.name}\n{row}"):
-            bare = Header(top.path, list(format.bare_names), separator, 0)
-            if plan := match(bare, format, user_map):
-                return plan
+    if plan := _without_header(top, user_map):
+        return plan
     for header in [top.find(list(user_map.values()))] if user_map else top.headers():
         # A vendor's file keeps its format, and so its rows of events, even if the map says all else.
         for format in sorted(FORMATS, key=lambda format: match(header, format, {}) is None):
@@ -79,6 +74,20 @@ def make_plan(top: Top, user_map: dict[str, str]) -> Plan:
                     plan = match(header, GAZEPOINT_FIXATIONS, user_map) or plan
                 return _with_preamble(plan, top.lines[: header.line - 1])
     raise InputError(_no_format(top, user_map))
+
+
+def _without_header(top: Top, user_map: dict[str, str]) -> Plan | None:
+    """The plan for a format that may lack a header, if the file's first wide line is one of its rows."""
+    for format in FORMATS:
+        if format.bare_pattern is None:
+            continue
+        wide = (line for line in top.headers() if len(line.names) >= len(format.bare_names))
+        first = next(wide, None)
+        if first and format.bare_pattern.fullmatch(top.path.name + "\n" + "\t".join(first.names)):
+            bare = Header(top.path, list(format.bare_names), first.separator, first.line - 1)
+            if plan := match(bare, format, user_map):
+                return _with_preamble(plan, top.lines[: bare.line])
+    return None
 
 
 def match(header: Header, format: Format, user_map: dict[str, str]) -> Plan | None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from gazestream.core.errors import InputError
+from gazestream.core.errors import InputError, listed
 from gazestream.core.inputs import Variables
 from gazestream.core.samples import Ints
 from gazestream.recordings.recording import WHOLE_RECORDING
@@ -56,7 +56,7 @@ def find_sections(plan: Plan, columns: Columns, start_us: Ints, one_layout: bool
     if unnamed:
         sections = _numbered(sections, start_us, firsts, items, list(variables.values()))
         columns.notes.append("the report has no TRIAL_INDEX, so each participant's trials were numbered")
-    _add_variables(sections, firsts, variables)
+    _add_variables(sections, firsts, variables, columns.notes)
     _check_names(sections, plan, columns)
     return sections
 
@@ -90,16 +90,25 @@ def _numbered(
     return sections
 
 
-def _add_variables(sections: list[Section], firsts: list[int], variables: dict[str, Labels]) -> None:
-    """A column is a variable if no trial has two values in it."""
+def _add_variables(
+    sections: list[Section], firsts: list[int], variables: dict[str, Labels], notes: list[str]
+) -> None:
+    """A column is a variable if most trials have no more than one value in it."""
     trials = [section for section in sections if section.trial is not None]
     runs = [slice(bisect_right(firsts, s.first) - 1, bisect_left(firsts, s.stop)) for s in trials]
+    changing = []
     for name, texts in variables.items():
-        values = [{text for text in texts[own] if text and not is_missing(text)} for own in runs]
-        if all(len(own) <= 1 for own in values):
+        values = [
+            {value_of(text) for text in set(texts[own]) if text and not is_missing(text)} for own in runs
+        ]
+        mixed = sum(len(own) > 1 for own in values)
+        changing += [name] if mixed else []
+        if mixed <= len(trials) / 2:
             for section, own in zip(trials, values, strict=True):
-                if own:
-                    section.variables[name] = value_of(own.pop())
+                if len(own) == 1:
+                    section.variables[name] = own.pop()
+    if changing:
+        notes.append(f"columns that change within a trial give it no variable: {listed(changing)}")
 
 
 def _check_names(sections: list[Section], plan: Plan, columns: Columns) -> None:
