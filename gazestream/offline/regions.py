@@ -169,7 +169,7 @@ def _reading_values(region: Measures) -> tuple[Any, ...]:
     single_ms = region.first_fixation_ms if region.first_visit_fixations == 1 else None
     durations_ms = region.first_fixation_ms, single_ms, region.first_visit_ms, region.go_past_ms
     rereading_ms = region.total_ms - region.first_visit_ms
-    return False, *durations_ms, region.first_pass_regression, region.total_ms, rereading_ms, *regressions
+    return False, *durations_ms, region.regressions_out > 0, region.total_ms, rereading_ms, *regressions
 
 
 def _word_rows(trial: AnalysedTrial, text: _TrialText) -> list[tuple[Any, ...]]:

@@ -8,12 +8,9 @@ import numpy as np
 from gazestream.core.layout import Layout
 from gazestream.core.settings import LineMethod
 from gazestream.reading.line_filter import LineFilter
-from gazestream.reading.nearby import CANDIDATE, CANDIDATES, find_candidates
+from gazestream.reading.nearby import CANDIDATE, CANDIDATES, OUTSIDE_PX, find_candidates
 from gazestream.reading.regimes import REGIMES, Regime
 from gazestream.reading.text import Text
-
-_INSIDE_PX = 0.01
-"""Gaze that is closer to a box than this is inside it."""
 
 
 class Place(NamedTuple):
@@ -74,10 +71,13 @@ class WordLocator:
             return block
         count = find_candidates(x_px, y_px, text.boxes, text.runs, text.search_px, candidates)
         nearest, _, _, gap_px = candidates.item(0)
-        if not count or gap_px > (_INSIDE_PX if block else text.reach_px):
+        if not count or gap_px > text.reach_px:
+            return block
+        inside = gap_px < OUTSIDE_PX
+        if not inside and (block or (self._filter is None and text.is_padded)):
             return block
         chosen, confidence = 0, 1.0
-        if self._filter and not (gap_px < _INSIDE_PX and text.is_block(nearest)):
+        if self._filter and not (inside and text.is_block(nearest)):
             chosen, confidence = self._filter.choose(text, x_px, y_px, candidates, count, keep)
         word, _, line, _ = candidates.item(chosen)
         return Place(*text.name(word), line, confidence)

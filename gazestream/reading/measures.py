@@ -28,7 +28,7 @@ class Measures:
     visits: int = 0
     regressions_in: int = 0
     regressions_out: int = 0
-    first_pass_regression: bool = False
+    """Only those that left it before any later region was fixated."""
 
 
 def measure(fixations: Iterable[tuple[int | None, float]]) -> dict[int, Measures]:
@@ -54,10 +54,9 @@ def measure(fixations: Iterable[tuple[int | None, float]]) -> dict[int, Measures
             region.first, region.first_fixation_ms, region.skipped = number, duration_ms, place < furthest
             not_passed.append((place, elapsed_ms))
         if origin is not None and place < origin:
-            left = regions[origin]
             region.regressions_in += 1
-            left.regressions_out += 1
-            left.first_pass_regression |= left.visits == 1 and not left.skipped
+            if origin == furthest:
+                regions[origin].regressions_out += 1
         if place != previous:
             region.visits += 1
         if region.visits == 1:

@@ -12,7 +12,17 @@ CANDIDATES = 4
 CANDIDATE = np.dtype([("word", np.int64), ("run", np.int64), ("line", np.int64), ("gap_px", np.float64)])
 
 _TIE = 1e-9
-"""Among boxes that touch or overlap, the nearest centre wins."""
+"""Among boxes that overlap, the nearest centre wins."""
+OUTSIDE_PX = 1e-3
+"""Is added to the gap of a point outside a box. A box holds only its left and top edges, as an AOI does."""
+
+
+@kernel
+def _gap_px(at_px: float, centre_px: float, half_px: float) -> float:
+    from_centre_px = abs(at_px - centre_px)
+    if centre_px - half_px <= at_px < centre_px + half_px:
+        return _TIE * from_centre_px
+    return max(from_centre_px - half_px, 0.0) + OUTSIDE_PX + _TIE * from_centre_px
 
 
 @kernel
@@ -34,14 +44,12 @@ def find_candidates(
             break
         word, aside_px = -1, search_px
         for other in range(run["first"], run["stop"]):
-            from_centre_px = abs(x_px - boxes[other, 0])
-            gap_px = max(from_centre_px - boxes[other, 2], 0.0) + _TIE * from_centre_px
+            gap_px = _gap_px(x_px, boxes[other, 0], boxes[other, 2])
             if gap_px < aside_px:
                 word, aside_px = other, gap_px
         if word < 0 or boxes[word, 1] + boxes[word, 3] <= 0 <= y_px:  # scrolled off the top of the screen
             continue
-        from_centre_px = abs(y_px - boxes[word, 1])
-        gap_px = math.hypot(aside_px, max(from_centre_px - boxes[word, 3], 0.0)) + _TIE * from_centre_px
+        gap_px = math.hypot(aside_px, _gap_px(y_px, boxes[word, 1], boxes[word, 3]))
         # It competes with a word of its own line, or else takes a free slot, or else competes with the last.
         slot = 0
         while slot < count and slot < len(found) - 1 and found[slot]["line"] != run["line"]:

@@ -5,6 +5,7 @@ columns has several runs to a line.
 """
 
 from bisect import bisect_right
+from functools import cached_property
 from itertools import accumulate, chain
 from typing import TypeAlias
 
@@ -26,6 +27,8 @@ _USUAL_PX_PER_DEG = 40.0
 """Stands in where the screen is unknown: a 24-inch screen of 1920 x 1080, seen from 63 cm."""
 _MIN_SIZE_PX = 1e-3
 _MAX_COLUMNS = 12
+_TOUCHING_PX = 1.0
+_FILLED = 0.95
 
 Records: TypeAlias = NDArray[np.void]
 
@@ -67,8 +70,9 @@ class Text:
         y_px, below = self.runs["y_px"], self.runs["below"]
         gaps_px = (y_px[below] - y_px)[below >= 0]
         # The lower quartile, because the gaps between paragraphs or search results are not the spacing.
-        spacing_px = _quantile(gaps_px, 0.25) if len(gaps_px) else np.inf
-        spacing_px = min(max(spacing_px, size_px), _MAX_SPACING_SIZES * size_px)
+        self._leading_px = _quantile(gaps_px, 0.25) if len(gaps_px) else np.inf
+        self._size_px = size_px
+        spacing_px = min(max(self._leading_px, size_px), _MAX_SPACING_SIZES * size_px)
         self.drift_px = min(max(spacing_px, least_px), most_px)
         self.line_half_px = most_px / 2
         """The half height of the highest line. In a higher box, gaze need not be near the middle."""
@@ -86,6 +90,18 @@ class Text:
             return -1
         word = self._firsts[at] + number
         return word if word < self._firsts[at + 1] else -1
+
+    @cached_property
+    def is_padded(self) -> bool:
+        """Whether the boxes hold their margins already, as those of Data Viewer do: they touch all round."""
+        x, _, half_width, half_height = self.boxes.T
+        spaces_px = (np.abs(np.diff(x)) - half_width[1:] - half_width[:-1])[np.diff(self.run_of_word) == 0]
+        if not len(spaces_px) or _quantile(spaces_px, 0.5) > _TOUCHING_PX:
+            return False
+        height_px = 2 * _quantile(half_height, 0.5)
+        if self._leading_px == np.inf:
+            return height_px > self._size_px
+        return height_px >= _FILLED * self._leading_px
 
     def is_block(self, word: int) -> bool:
         """Whether a box is so high that it holds a paragraph or a picture, and not a line."""

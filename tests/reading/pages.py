@@ -38,6 +38,6 @@ def scrolled(layout, down):
     return reshaped(layout, lambda left, top, width, height: (left, top + down, width, height))
 
 
-def locate_all(layout, points, method="filter"):
-    locator = WordLocator(layout, method)
+def locate_all(layout, points, method="filter", px_per_deg=None):
+    locator = WordLocator(layout, method, px_per_deg=px_per_deg)
     return [locator.locate(x, y) for x, y, *_ in points]

@@ -97,7 +97,9 @@ def test_nearest_agrees_with_measuring_every_box(x, y):
 @either_method
 @pytest.mark.parametrize("scale", [0.5, 1, 4])
 def test_reach_is_two_and_a_half_text_sizes(method, scale):
-    locator = WordLocator(reshaped(page(), lambda *rect: tuple(scale * side for side in rect)), method)
+    locator = WordLocator(
+        reshaped(page(), lambda *rect: tuple(scale * side for side in rect)), method, px_per_deg=40 * scale
+    )
     for (x, y), (dx, dy) in {(130, 100): (0, -1), (130, 404): (0, 1), (100, 112): (-1, 0)}.items():
         assert locator.peek(scale * (x + 59 * dx), scale * (y + 59 * dy))
         assert locator.peek(scale * (x + 61 * dx), scale * (y + 61 * dy)) is None
@@ -141,3 +143,23 @@ def test_any_valid_boxes_give_a_probability(rects):
     layout = Layout(sentences=(Sentence("s", tuple(Word("", rect) for rect in rects)),))
     for place in locate_all(layout, centres(layout) * 2):
         assert place is None or 0 < place.confidence <= 1
+
+
+@either_method
+def test_a_sentence_may_be_a_rect_beside_or_around_words(method):
+    blocks = Sentence("figure", rect=(0, 0, 900, 600)), Sentence("inset", rect=(600, 400, 100, 100))
+    locator = WordLocator(Layout(sentences=(*blocks, *page(1).sentences)), method)
+    assert locator.locate(200, 112)[:3] == ("s0", 1, 0)
+    assert locator.locate(200, 140) == ("figure", None, None, None)
+    assert locator.locate(650, 450).sentence == "inset"
+    assert locator.locate(900, 300) is None
+    locator.update(Layout(sentences=blocks))
+    assert locator.locate(200, 112).sentence == "figure"
+
+
+def test_boxes_that_touch_all_round_are_taken_as_they_are_by_the_nearest_method():
+    locator = WordLocator(page(2, height=40, width=70), "nearest")
+    assert locator.locate(170, 140)[:2] == ("s1", 1)  # A corner of four boxes.
+    assert locator.locate(100, 100)[:2] == ("s0", 0)
+    assert locator.locate(97, 120) is None
+    assert WordLocator(page(2, height=20, width=70), "nearest").locate(97, 125)[:2] == ("s0", 0)

@@ -78,8 +78,22 @@ def test_reading_may_start_on_any_line(line, error):
 def test_the_answers_do_not_depend_on_scale_or_position():
     points = drifting(page())
     large = reshaped(page(), lambda left, top, width, height: (3 * left + 7, 3 * top, 3 * width, 3 * height))
-    scaled = locate_all(large, [(3 * x + 7, 3 * y) for x, y, *_ in points])
+    scaled = locate_all(large, [(3 * x + 7, 3 * y) for x, y, *_ in points], px_per_deg=120)
     assert [place[1:] for place in scaled] == [pytest.approx(p[1:]) for p in locate_all(page(), points)]
+
+
+@pytest.mark.parametrize("px_per_deg", [None, 25, 60])
+def test_gaze_inside_a_paragraphs_box_stays_there(px_per_deg):
+    layout = page(3, top=0, left=0, spacing=400, height=400, step=400, width=400, words=2)
+    points = [(100, y) for y in (330, 20, 390, 410, 700, 100, 1150, 790)]
+    places = locate_all(layout, points, px_per_deg=px_per_deg)
+    assert [place.sentence for place in places] == [f"s{y // 400}" for _, y in points]
+
+
+def test_large_text_is_not_taken_to_drift_more():
+    layout = page(4, spacing=150, height=150, step=300, width=300, words=4)
+    low = [(x, y + 55, *target) for x, y, *target in centres(layout)]
+    assert words(locate_all(layout, low[3:4] + low[:1] + low[7:8])) == targets(low[3:4] + low[:1] + low[7:8])
 
 
 def test_peeking_and_looking_away_change_nothing():

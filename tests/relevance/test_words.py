@@ -1,5 +1,3 @@
-from types import SimpleNamespace
-
 import numpy as np
 import polars as pl
 import pytest
@@ -14,11 +12,10 @@ from tests.relevance.readers import text
 def trial(layouts, rows):
     """Rows of sentence, word, x, y and ms. A fixation starts each second; its pupil is its number."""
     fixations = [
-        FixationEnd("t", n, n + ms / 1000, n + 1, x, y, None, sentence, word, pupil=float(n))
+        FixationEnd("t", n, n + ms / 1000, n + 1, x, y, None, sentence, word, pupil=float(n), duration_ms=ms)
         for n, (sentence, word, x, y, ms) in enumerate(rows)
     ]
-    result = SimpleNamespace(trial="t", participant="p", item=None)
-    return AnalysedTrial(result, layouts, fixations, [10.0 + n for n in range(len(rows))])
+    return AnalysedTrial(None, layouts, fixations, [10.0 + n for n in range(len(rows))])
 
 
 WORKED = trial(

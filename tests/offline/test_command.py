@@ -3,7 +3,6 @@
 import csv
 import json
 
-from gazestream.offline.outputs import folders_for
 from tests.gaze import GRID, A, B, C, looking
 from tests.support import run
 
@@ -33,8 +32,12 @@ def test_inputs_of_one_name_keep_their_own_results_and_a_bad_file_stops_no_other
     fixations = list(csv.DictReader((out / "p/fixations.csv").read_text().splitlines()))
     assert [row["aoi"] for row in fixations] == ["a", "b"]
     assert all(170 < float(row["duration_ms"]) <= 200 for row in fixations)
-    # A later run finds each input's folder again, and never another's.
-    assert folders_for([second, first], out) == {second: out / "p-2", first: out / "p"}
+    joined = csv.DictReader((out / "fixations.csv").read_text().splitlines())
+    assert [(row["file"], row["aoi"]) for row in joined] == [
+        ("1/p.csv", "a"),
+        ("1/p.csv", "b"),
+        ("2/p.csv", "c"),
+    ]
 
 
 def test_bad_options_are_named(tmp_path):

@@ -1,0 +1,197 @@
+"""`gazestream.analyze`, and the other public names."""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+import gazestream
+from gazestream.core.options import AnalyzeOptions, options_of
+from gazestream.offline.inputs import find_files
+from gazestream.tables import read_table, write_csv
+from tests.support import run
+
+PUBLIC = {"GazestreamError", "InputError", "Results", "__version__", "analyze"}
+TABLES = (
+    "trials",
+    "fixations",
+    "saccades",
+    "blinks",
+    "markers",
+    "triggers",
+    "aois",
+    "reading",
+    "words",
+    "samples",
+)
+
+
+def test_the_public_names_are_these_and_all_are_documented():
+    manual = (Path(__file__).parents[2] / "docs/reference/python-api.md").read_text("utf-8")
+    assert set(gazestream.__all__) == set(dir(gazestream)) == PUBLIC
+    assert all(getattr(gazestream, name) and name in manual for name in PUBLIC)
+    assert not hasattr(gazestream, "analyse")
+
+
+def test_the_client_and_help_import_nothing_heavy():
+    for module, allowed in ("gazestream.client", set()), ("gazestream.commands.analyze", {"msgspec"}):
+        code = f"import sys, {module}; print(*sys.modules)"
+        loaded = subprocess.run(
+            [sys.executable, "-c", code], capture_output=True, text=True, check=True
+        ).stdout
+        assert {"msgspec", "numpy", "numba", "polars"} & set(loaded.split()) <= allowed
+
+
+def assert_same_tables(results, folder):
+    for name in TABLES:
+        table = getattr(results, name)
+        kinds = {column: pl.String if kind == pl.Null else kind for column, kind in table.schema.items()}
+        assert_frame_equal(pl.read_csv(folder / f"{name}.csv", schema=kinds), table.cast(kinds))
+
+
+def test_python_gives_the_commands_tables_for_a_file_and_for_a_folder(study, tmp_path):
+    done = run(
+        "analyze", study, "--out", tmp_path, "--samples", "--lines", "nearest", "--screen-px", "1280x1024"
+    )
+    assert done.returncode == 0, done.stderr
+    options = {"lines": "nearest", "screen_px": (1280, 1024)}
+    assert_same_tables(gazestream.analyze(str(study / "p02.asc"), **options), tmp_path / "p02")
+    results = gazestream.analyze(study, **options)
+    assert_same_tables(results, tmp_path)
+    assert results.trials.select("file", "participant").unique().sort("file").rows() == [
+        ("p01.asc", "p01"),
+        ("p02.asc", "p02"),
+    ]
+    model = results.reading.filter("included", ~pl.col("skipped"))
+    assert (
+        model.select("participant", "item", "condition", "gaze_duration_ms").null_count().row(0) == (0,) * 4
+    )
+    assert set(model["condition"]) == {"easy", "hard"}
+    assert results.samples.height == sum(summary["samples"] for summary in results.summaries)
+
+
+def test_the_reading_recording_gives_the_same_tables_both_ways(data, tmp_path):
+    (path,) = (data / "recordings/reading").rglob("*.asc*")
+    assert run("analyze", path, "--out", tmp_path, "--samples").returncode == 0
+    results = gazestream.analyze(path)
+    for name in "trials", "fixations", "reading", "aois", "markers":
+        write_csv(getattr(results, name), tmp_path / "python.csv")
+        assert (tmp_path / "python.csv").read_bytes() == next(tmp_path.glob(f"*/{name}.csv")).read_bytes()
+    assert results.trials.height == results.reading["trial_index"].n_unique() == 16
+
+
+def test_reading_measures_equal_data_viewers(data):
+    boxes = data / "dataviewer/ia_report.txt"
+    ours = gazestream.analyze(data / "dataviewer/fixation_report.txt", layout=boxes, lines="nearest").reading
+    theirs = pl.read_csv(boxes, separator="\t", null_values=".", quote_char=None).fill_null(0)
+    assert ours["text"].to_list() == theirs["IA_LABEL"].to_list()
+    on_all = {"total_ms": "DWELL_TIME", "fixations": "FIXATION_COUNT", "skipped": "SKIP"}
+    on_all |= {"regressions_in": "REGRESSION_IN_COUNT", "regressions_out": "REGRESSION_OUT_COUNT"}
+    for name, their_name in on_all.items():
+        assert ours[name].to_list() == theirs[f"IA_{their_name}"].to_list(), name
+    read = ~ours["skipped"]
+    for name, their_name in {
+        "first_fixation_ms": "FIRST_FIXATION_DURATION",
+        "gaze_duration_ms": "FIRST_RUN_DWELL_TIME",
+        "go_past_ms": "REGRESSION_PATH_DURATION",
+    }.items():
+        assert ours[name].filter(read).to_list() == theirs[f"IA_{their_name}"].filter(read).to_list(), name
+        assert ours[name].filter(~read).is_null().all()
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"layuot": "a.json"}, "did you mean 'layout'"),
+        ({"detector": "ivt"}, "one of 'adaptive'"),
+        ({"alpha": "high"}, "alpha cannot be 'high'"),
+        ({"alpha": 2}, "alpha"),
+        ({"screen_px": (1280,)}, "width x height"),
+        ({"exclude": ["p01/1", "p01/99"]}, "no trial is named 'p01/99'"),
+        ({"analyses": "sr,pupils"}, "pupils"),
+        ({"report": True}, "needs `out`"),
+    ],
+)
+def test_a_bad_option_raises(study, options, cause):
+    with pytest.raises(gazestream.InputError, match=cause):
+        gazestream.analyze(study / "p01.asc", **options)
+
+
+def test_a_bad_file_raises(study):
+    with pytest.raises(gazestream.InputError, match=r"missing\.asc"):
+        gazestream.analyze([study / "p01.asc", study / "missing.asc"])
+
+
+def test_each_keyword_is_an_option_of_the_command():
+    help_ = run("analyze", "--help").stdout
+    assert all(f"--{name.replace('_', '-')} " in help_ for name in options_of(AnalyzeOptions))
+
+
+def test_a_folder_or_a_pattern_names_each_recording_once(tmp_path):
+    for name in "p10.asc", "p2.ASC", "p2.edf", "log.csv", "._p2.asc", "day [2]/p3.edf", "day [2]/p3.ias":
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    assert [path.name for path in find_files(tmp_path)] == ["p3.edf", "p2.ASC", "p10.asc"]
+    assert [path.name for path in find_files([tmp_path / "day [2]/*.edf", tmp_path])][:2] == [
+        "p3.edf",
+        "p2.ASC",
+    ]
+    with pytest.raises(gazestream.InputError, match="no file matches"):
+        find_files(tmp_path / "*.xdf")
+
+
+def test_a_folder_of_tables_does_not_take_in_its_own_results(tmp_path):
+    for name in "a.csv", "b.csv":
+        (tmp_path / name).write_text(f"trial,start_ms,end_ms,x_px,y_px\n{name},0,200,5,5\n")
+    for _ in range(2):
+        assert gazestream.analyze(tmp_path, out=tmp_path / "results").trials["file"].to_list() == [
+            "a.csv",
+            "b.csv",
+        ]
+
+
+def test_a_file_keeps_its_folder_when_moved_and_namesakes_stay_apart(study, tmp_path):
+    first, second, out = tmp_path / "1/p.asc", tmp_path / "2/p.asc", tmp_path / "out"
+    for source, path in ("p01.asc", first), ("p02.asc", second):
+        path.parent.mkdir()
+        shutil.copy(study / source, path)
+    trials = gazestream.analyze([first, second], out=out, exclude="2/p/*").trials
+    assert set(trials.select("file", "participant", "included").rows()) == {
+        ("1/p.asc", "1/p", True),
+        ("2/p.asc", "2/p", False),
+    }
+    results = gazestream.analyze(second.rename(tmp_path / "p.asc"), out=out)
+    assert sorted(path.name for path in out.iterdir() if path.is_dir()) == ["p", "p-2"]
+    assert json.loads((out / "p-2/summary.json").read_text()) == results.summaries[0]
+    assert "earlier run" in results.notes[-1]
+
+
+def test_a_table_that_is_open_in_excel_stops_no_other(study, tmp_path, monkeypatch):
+    really_open = Path.open
+
+    def locked(path, *args, **keywords):
+        if path == tmp_path / "p01/trials.csv":
+            raise PermissionError(13, "Permission denied")
+        return really_open(path, *args, **keywords)
+
+    monkeypatch.setattr(Path, "open", locked)
+    with pytest.raises(gazestream.InputError, match=r"trials\.csv is out of date.*Excel"):
+        gazestream.analyze(study, out=tmp_path)
+    assert all((tmp_path / name).exists() for name in ("p01/reading.csv", "p02/trials.csv"))
+
+
+def test_only_formulas_are_escaped_and_all_text_reads_back(tmp_path):
+    formulas, plain = (
+        ["=1+1", " =1+1", "\t@SUM(A1)", "-ing", "+A1", "'=x"],
+        ["+", "--", "-3.5e2", "it's", "a=b"],
+    )
+    write_csv(pl.DataFrame({"=name": formulas + plain, "n": 1}), tmp_path / "t.csv")
+    written = pl.read_csv(tmp_path / "t.csv")["'=name"].to_list()
+    assert written == [f"'{text}" for text in formulas] + plain
+    read = read_table(tmp_path / "t.csv").text("'=name")
+    assert [text.strip() for text in read] == [text.strip() for text in formulas + plain]
