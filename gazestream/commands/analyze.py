@@ -1,5 +1,6 @@
 """`gazestream analyze`."""
 
+import gc
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,6 +14,9 @@ if TYPE_CHECKING:
     from gazestream.offline.study import Outcome
 
 app = typer.Typer()
+
+_OBJECTS_PER_COLLECTION = 1_000_000
+"""Little of what this command makes is garbage, and looking for it took a quarter of the time."""
 
 
 @app.command("analyze")
@@ -28,6 +32,7 @@ def analyze(
     **options: Unpack[AnalyzeOptions],
 ) -> None:
     """Turn recordings into tables of trials, fixations, AOIs and reading measures."""
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     from gazestream.offline.study import Study
 
     study = Study(inputs if len(inputs) > 1 else inputs[0], out, options)
@@ -45,6 +50,7 @@ def analyze(
         typer.echo(f"Note: {note}", err=True)
     for error in study.errors:
         typer.echo(f"Error: {error}", err=True)
+    gc.freeze()  # Or Python would look once more as it exits.
     if study.errors or any(outcome.errors for outcome in outcomes):
         raise typer.Exit(1)
 

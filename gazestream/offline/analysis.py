@@ -28,6 +28,7 @@ from gazestream.offline.timeline import Timeline, claim_by_time
 from gazestream.pipeline.history import BLOCK, FOREVER
 from gazestream.pipeline.pipeline import Pipeline
 from gazestream.pipeline.trial import TrialState
+from gazestream.reading.text import Text
 from gazestream.recordings.recording import Recording
 
 BAD = "bad"
@@ -53,6 +54,13 @@ class AnalysedTrial:
     pupil_lag: list[float | None]
     stays: list[FixationEnd] = field(default_factory=list)
     note: str | None = None
+    _texts: dict[int, Text] = field(default_factory=dict, repr=False, compare=False)
+
+    def text(self, layout: int) -> Text:
+        """The geometry of the words of one of the `layouts`, by its place."""
+        if layout not in self._texts:
+            self._texts[layout] = Text(self.layouts[layout][1])
+        return self._texts[layout]
 
 
 @dataclass
@@ -99,7 +107,6 @@ def analyse(
 
     totals = run.pipeline.history.totals()
     results = [trial.result for trial in analysis.trials]
-    faults = [f"the analysis {name!r} failed: {cause}" for name, cause in run.pipeline.faults.items()]
     analysis.summary = {
         "samples": int(totals.samples),
         "lost_samples": int(totals.lost),
@@ -110,7 +117,7 @@ def analyse(
             {"trial": result.trial, "cause": result.excluded} for result in results if result.excluded
         ],
         "simulated": analysis.simulated,
-        "notes": [*recording.notes, *faults],
+        "notes": [*recording.notes, *run.pipeline.faults.values()],
     }
     return analysis
 

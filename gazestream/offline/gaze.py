@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gazestream.core.events import TrialResult
 from gazestream.core.samples import Floats, Ints, to_us
@@ -11,15 +12,15 @@ from gazestream.pipeline.pipeline import Pipeline
 
 
 class Block(NamedTuple):
-    """Samples whose time rises."""
+    """Samples whose time rises. Single precision is finer than any tracker, and an hour has millions."""
 
     t_us: Ints
-    x_px: Floats
-    y_px: Floats
-    pupil: Floats
+    x_px: NDArray[np.float32]
+    y_px: NDArray[np.float32]
+    pupil: NDArray[np.float32]
 
     def part(self, start: int, stop: int) -> "Block":
-        return Block(*(column[start:stop] for column in self))
+        return Block._make(column[start:stop] for column in self)
 
 
 class KeptGaze:
@@ -53,7 +54,9 @@ class KeptGaze:
 
     def _keep(self, t_us: Ints, x_px: Floats, y_px: Floats) -> None:
         pupil = self._history.between(int(t_us[0]), int(t_us[-1]))[3]
-        self._blocks.append(Block(t_us.copy(), x_px.copy(), y_px.copy(), pupil.copy()))
+        self._blocks.append(
+            Block(t_us.copy(), *(column.astype(np.float32) for column in (x_px, y_px, pupil)))
+        )
 
     def _spans_of(self, result: TrialResult, blocks: int) -> Iterator[tuple[int, int, int]]:
         """A trial's rows in each block, from its end backwards.

@@ -77,6 +77,7 @@ class _TrialText:
     def __init__(self, trial: AnalysedTrial) -> None:
         self._starts_s = [t_s for t_s, _ in trial.layouts]
         self._layouts = [layout for _, layout in trial.layouts]
+        self._trial = trial
         self._pages: dict[int, _Page] = {}
         self.aois = list(dict.fromkeys(aoi.name for layout in self._layouts for aoi in layout.aois))
         self.sentences: dict[str, Sentence] = {}
@@ -128,15 +129,15 @@ class _TrialText:
 
     def _page(self, number: int) -> "_Page":
         if number not in self._pages:
-            self._pages[number] = _Page(self._layouts[number])
+            self._pages[number] = _Page(self._layouts[number], self._trial.text(number))
         return self._pages[number]
 
 
 class _Page:
     """The words of one layout, with the line of each and the AOI that holds its centre."""
 
-    def __init__(self, layout: Layout) -> None:
-        self.text = Text(layout)
+    def __init__(self, layout: Layout, text: Text) -> None:
+        self.text = text
         self.words = [word for sentence in layout.sentences for word in sentence.words]
         self.lines: list[int] = self.text.runs["line"][self.text.run_of_word].tolist()
         self.regions: list[str | None] = [None] * len(self.words)

@@ -14,7 +14,8 @@ from gazestream.pipeline.areas import AoiFinder
 _PLACE: Schema = {"aoi": pl.String, "sentence": pl.String, "word": pl.Int64}
 SAMPLES: Schema = {
     INDEX: pl.Int64,
-    **dict.fromkeys(("t_s", "trial_ms", "x_px", "y_px", "pupil"), pl.Float64),
+    **dict.fromkeys(("t_s", "trial_ms"), pl.Float64),
+    **dict.fromkeys(("x_px", "y_px", "pupil"), pl.Float32),
     **_PLACE,
 }
 
@@ -24,8 +25,8 @@ def sample_columns(analysis: Analysis) -> Iterator[pl.DataFrame]:
     assert analysis.gaze is not None
     places: dict[int, _Places] = {}
     for number, block in analysis.gaze.by_trial([trial.result for trial in analysis.trials]):
-        gaze = {"t_s": block.t_us / 1e6, "x_px": block.x_px.round(3), "y_px": block.y_px.round(3)}
-        table = pl.DataFrame(gaze | {"pupil": block.pupil.round(6)}, nan_to_null=True)
+        gaze = {"t_s": block.t_us / 1e6, "x_px": block.x_px, "y_px": block.y_px, "pupil": block.pupil}
+        table = pl.DataFrame(gaze, nan_to_null=True)
         added = {name: pl.lit(None, dtype) for name, dtype in SAMPLES.items() if name not in table.columns}
         if number is not None:
             trial = analysis.trials[number]
@@ -61,6 +62,8 @@ class _Places:
         aois = []
         for start, stop in zip(starts, [*starts[1:], len(shown)], strict=True):
             finder = AoiFinder(self._layouts[shown[start]].aois)
-            found = finder.find_all(block.x_px[start:stop], block.y_px[start:stop])
+            found = finder.find_all(
+                block.x_px[start:stop].astype(float), block.y_px[start:stop].astype(float)
+            )
             aois.append(pl.Series("aoi", finder.names, pl.String).gather(found))
         return places.with_columns(pl.concat(aois))

@@ -65,7 +65,7 @@ _TAKEN = {
     *regions.READING,
 }
 """A variable of one of these names is renamed, and in the same way in every table."""
-_SAMPLES_AT_ONCE = 100_000
+_SAMPLES_AT_ONCE = 50_000
 
 
 class Tables:

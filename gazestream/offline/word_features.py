@@ -5,7 +5,7 @@ A row is one visit to a word. docs/methods/word-features.md defines each column 
 
 import math
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -14,7 +14,6 @@ import polars as pl
 from gazestream.core.layout import Layout, Sentence
 from gazestream.core.samples import Floats, Ints
 from gazestream.offline.columns import INDEX
-from gazestream.reading.text import Text
 from gazestream.relevance.visits import FIXATIONS, UNKNOWN, VIEWING, Visits
 
 if TYPE_CHECKING:
@@ -41,15 +40,15 @@ _NO_FIXATION = (math.nan,) * 6
 
 
 class WordFixation(NamedTuple):
-    """A fixation on a word: its place in the trial, the layout in force, the sentence and the word."""
+    """A fixation on a word. `place` counts among the trial's fixations, and `layout` among its layouts."""
 
     place: int
-    layout: Layout
+    layout: int
     sentence: Sentence
     word: int
 
 
-def on_words(trial: "AnalysedTrial") -> Iterator[WordFixation]:
+def _on_words(trial: "AnalysedTrial") -> Iterator[WordFixation]:
     starts_s = [t_s for t_s, _ in trial.layouts]
     indexes: dict[int, dict[str, Sentence]] = {}
     for place, fixation in enumerate(trial.fixations):
@@ -62,7 +61,7 @@ def on_words(trial: "AnalysedTrial") -> Iterator[WordFixation]:
             if n not in indexes:
                 indexes[n] = {sentence.name: sentence for sentence in layout.sentences}
             if (sentence := indexes[n].get(fixation.sentence)) and fixation.word < len(sentence.words):
-                yield WordFixation(place, layout, sentence, fixation.word)
+                yield WordFixation(place, n % len(starts_s), sentence, fixation.word)
                 break
 
 
@@ -70,7 +69,7 @@ def word_table(trials: Sequence["AnalysedTrial"]) -> pl.DataFrame:
     """Every visit of every trial. What was not measured is null."""
     rows = _Rows()
     for number, trial in enumerate(trials):
-        if on_text := list(on_words(trial)):
+        if on_text := list(_on_words(trial)):
             rows.add(number, trial, on_text)
     if not rows.visits:
         return pl.DataFrame(schema=_SCHEMA)
@@ -95,15 +94,15 @@ class _Rows:
         self._free_key = 0
 
     def add(self, number: int, trial: "AnalysedTrial", on_text: list[WordFixation]) -> None:
-        layout = on_text[0].layout
-        first_keys, text = self._first_keys(on_text), Text(layout)
-        follower = Visits(layout, min_fixation_ms=0)
+        layouts = {fixation.layout: trial.layouts[fixation.layout][1] for fixation in on_text}
+        shown, first_keys = on_text[0].layout, self._first_keys(layouts.values())
+        follower = Visits(layouts[shown], min_fixation_ms=0)
         keys: list[int] = []
         for place, in_force, sentence, word in on_text:
-            if in_force is not layout:
-                layout, text = in_force, Text(in_force)
-                follower.update(layout)
-            name, box = sentence.name, sentence.words[word]
+            if in_force != shown:
+                shown = in_force
+                follower.update(layouts[shown])
+            name, box, text = sentence.name, sentence.words[word], trial.text(shown)
             self.placed.append((len(self.fixations) + place, *text.start_px(text.find(name, word))))
             follower.add(name, word, duration_us=1)
             if len(follower.ended) == len(keys):
@@ -117,10 +116,10 @@ class _Rows:
         ]
         self.fixations.append(_NO_FIXATION)
 
-    def _first_keys(self, on_text: list[WordFixation]) -> dict[str, int]:
+    def _first_keys(self, layouts: Iterable[Layout]) -> dict[str, int]:
         """A word's key rises in reading order: by one within a sentence, and by more between sentences."""
         lengths: dict[str, int] = {}
-        for layout in {id(layout): layout for _, layout, _, _ in on_text}.values():
+        for layout in layouts:
             lengths |= {s.name: max(len(s.words), lengths.get(s.name, 0)) for s in layout.sentences}
         keys = {}
         for name, length in lengths.items():

@@ -5,9 +5,10 @@ from typing import Any
 
 import msgspec
 
-from gazestream.core.errors import InputError
-from gazestream.core.options import names_from
+from gazestream.core.errors import InputError, listed
+from gazestream.core.options import Names, names_from
 from gazestream.core.settings import Settings
+from gazestream.pipeline.analyses import installed
 from gazestream.relevance.model import load_model, shipped_document
 from gazestream.sr.participants import Participants
 
@@ -18,8 +19,7 @@ def choices_from(**options: Any) -> dict[str, Any]:
     """The fields of `Settings` that the `SettingsOptions` among the options decide."""
     chosen = {name: options[name] for name in Settings.__struct_fields__ if options.get(name) is not None}
     if "analyses" in chosen:
-        names = [name.strip() for names in names_from(chosen["analyses"]) for name in names.split(",")]
-        chosen["analyses"] = tuple(name for name in names if name not in ("", "none"))
+        chosen["analyses"] = _analyses_from(chosen["analyses"])
     fitted_under: dict[str, Any] = {}
     for name in ("sr_model", "model"):
         if name in chosen:
@@ -42,6 +42,14 @@ def resolve(recorded: Settings | None, choices: dict[str, Any]) -> Settings:
         return msgspec.convert(fields | {"model": fields["model"] or shipped_document()}, Settings)
     except msgspec.ValidationError as error:
         raise InputError(f"bad setting: {error}") from None
+
+
+def _analyses_from(given: Names) -> tuple[str, ...]:
+    names = [name.strip() for names in names_from(given) for name in names.split(",")]
+    names = [name for name in names if name not in ("", "none")]
+    if unknown := [name for name in names if name not in installed()]:
+        raise InputError(f"no analysis {listed(unknown)} is installed; there are {listed(installed())}")
+    return tuple(names)
 
 
 def _read_model(path: Path, name: str) -> dict[str, Any]:

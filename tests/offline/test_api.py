@@ -193,5 +193,5 @@ def test_only_formulas_are_escaped_and_all_text_reads_back(tmp_path):
     write_csv(pl.DataFrame({"=name": formulas + plain, "n": 1}), tmp_path / "t.csv")
     written = pl.read_csv(tmp_path / "t.csv")["'=name"].to_list()
     assert written == [f"'{text}" for text in formulas] + plain
-    read = read_table(tmp_path / "t.csv").text("'=name")
+    read = read_table(tmp_path / "t.csv", ["name"]).text("name")
     assert [text.strip() for text in read] == [text.strip() for text in formulas + plain]
