@@ -7,15 +7,31 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from gazestream.core.analysis import Analysis, Ending, TrialAnalysis
     from gazestream.core.errors import GazestreamError, InputError
     from gazestream.offline.results import Results
     from gazestream.offline.study import analyze
+    from gazestream.pipeline.live import Live
 
     __version__: str
 
-__all__ = ["GazestreamError", "InputError", "Results", "__version__", "analyze"]
+__all__ = [
+    "Analysis",
+    "Ending",
+    "GazestreamError",
+    "InputError",
+    "Live",
+    "Results",
+    "TrialAnalysis",
+    "__version__",
+    "analyze",
+]
 
 _MODULES = {
+    "Analysis": "core.analysis",
+    "Ending": "core.analysis",
+    "Live": "pipeline.live",
+    "TrialAnalysis": "core.analysis",
     "GazestreamError": "core.errors",
     "InputError": "core.errors",
     "Results": "offline.results",

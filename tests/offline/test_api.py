@@ -16,7 +16,17 @@ from gazestream.offline.inputs import find_files
 from gazestream.tables import read_table, write_csv
 from tests.support import run
 
-PUBLIC = {"GazestreamError", "InputError", "Results", "__version__", "analyze"}
+PUBLIC = {
+    "Analysis",
+    "Ending",
+    "Live",
+    "TrialAnalysis",
+    "GazestreamError",
+    "InputError",
+    "Results",
+    "__version__",
+    "analyze",
+}
 TABLES = (
     "trials",
     "fixations",
