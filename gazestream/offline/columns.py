@@ -56,7 +56,7 @@ def _kind(value: Any) -> type:
 
 def flattened(parts: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """`{"pupil": {"mean": 3}}` as `{"pupil_mean": 3}`."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in parts.items():
         if isinstance(value, Mapping):
             flat |= flattened(value, f"{prefix}{name}_")

@@ -59,8 +59,8 @@ def folders_for(files: Sequence[InputFile], out: Path) -> list[Path]:
     """
     earlier = {folder.name: ids for folder in sorted(out.glob("*")) if (ids := _ids_in(folder))}
     folders: dict[InputFile, str] = {}
-    for ids in [file.file_id for file in files], [file.content_id for file in files]:
-        for file, wanted in zip(files, ids, strict=True):
+    for wanted_ids in [file.file_id for file in files], [file.content_id for file in files]:
+        for file, wanted in zip(files, wanted_ids, strict=True):
             for name, found in earlier.items():
                 is_free = wanted in found and file not in folders and name not in folders.values()
                 if is_free and re.fullmatch(rf"{re.escape(_base(file))}(-\d+)?", name):
