@@ -48,7 +48,12 @@ class WordFixation(NamedTuple):
     word: int
 
 
-def on_words(trial: "AnalysedTrial") -> Iterator[WordFixation]:
+def on_words(trial: "AnalysedTrial") -> Iterator[tuple[int, Layout, Sentence, int]]:
+    """Goes once the fits have stopped using it."""
+    return ((f.place, trial.layouts[f.layout][1], f.sentence, f.word) for f in _on_words(trial))
+
+
+def _on_words(trial: "AnalysedTrial") -> Iterator[WordFixation]:
     starts_s = [t_s for t_s, _ in trial.layouts]
     indexes: dict[int, dict[str, Sentence]] = {}
     for place, fixation in enumerate(trial.fixations):
@@ -69,7 +74,7 @@ def word_table(trials: Sequence["AnalysedTrial"]) -> pl.DataFrame:
     """Every visit of every trial. What was not measured is null."""
     rows = _Rows()
     for number, trial in enumerate(trials):
-        if on_text := list(on_words(trial)):
+        if on_text := list(_on_words(trial)):
             rows.add(number, trial, on_text)
     if not rows.visits:
         return pl.DataFrame(schema=_SCHEMA)

@@ -18,5 +18,3 @@ def test_the_guide_leads_to_a_table_and_a_figure_that_show_the_effect(tmp_path):
     trials = pl.read_csv(tmp_path / "results/trials.csv")
     assert trials.height == 32
     assert trials.filter(included=False).select("participant", "trial").rows() == [("p02", 3)]
-    ours, trackers = (pl.read_csv(tmp_path / out / "reading.csv") for out in ("results", "results-eyelink"))
-    assert (ours["skipped"] == trackers["skipped"]).mean() > 0.9

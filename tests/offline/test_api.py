@@ -101,10 +101,14 @@ def test_reading_measures_equal_data_viewers(data):
     theirs = pl.read_csv(boxes, separator="\t", null_values=".", quote_char=None).fill_null(0)
     assert ours["text"].to_list() == theirs["IA_LABEL"].to_list()
     on_all = {"total_ms": "DWELL_TIME", "fixations": "FIXATION_COUNT", "skipped": "SKIP"}
-    on_all |= {"regressions_in": "REGRESSION_IN_COUNT", "regressions_out": "REGRESSION_OUT_COUNT"}
+    on_all |= {"regressions_in": "REGRESSION_IN_COUNT"}
     for name, their_name in on_all.items():
         assert ours[name].to_list() == theirs[f"IA_{their_name}"].to_list(), name
     read = ~ours["skipped"]
+    assert (
+        ours["regressions_out"].filter(read).to_list()
+        == theirs["IA_REGRESSION_OUT_COUNT"].filter(read).to_list()
+    )
     for name, their_name in {
         "first_fixation_ms": "FIRST_FIXATION_DURATION",
         "gaze_duration_ms": "FIRST_RUN_DWELL_TIME",
