@@ -68,7 +68,10 @@ def gaze_outlet(
 
 
 def marker_outlet(
-    name: str, source_id: str, buffered_samples: int = BUFFERED_SAMPLES, facts: Mapping[str, str] | None = None
+    name: str,
+    source_id: str,
+    buffered_samples: int = BUFFERED_SAMPLES,
+    facts: Mapping[str, str] | None = None,
 ) -> pylsl.StreamOutlet:
     """An outlet of texts. `facts` go under `desc/gazestream`."""
     info = pylsl.StreamInfo(name, "Markers", 1, 0, pylsl.cf_string, source_id)

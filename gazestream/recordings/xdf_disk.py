@@ -55,7 +55,7 @@ def create(folder: Path, stem: str) -> tuple[Path, BinaryIO]:
     folder.mkdir(parents=True, exist_ok=True)
     for path in free_paths(folder, stem):
         with suppress(FileExistsError):
-            return path, open(path, "xb+", buffering=0, opener=_open_movable)  # noqa: SIM115
+            return path, open(path, "xb+", buffering=0, opener=_open_movable)
     raise AssertionError
 
 

@@ -51,7 +51,7 @@ class RecordingFile:
 
     def __init__(self, folder: Path, label: str, settings: Settings) -> None:
         self.label = label
-        """Follows the date and time in the file's name. It may change until there are lines beside the file."""
+        """Follows the time in the file's name. It may change until there are lines beside the file."""
         self.path: Path | None = None
         self.problem: str | None = None
         self.gone = False
@@ -147,7 +147,9 @@ class RecordingFile:
             closing, last_try = self._closing, self._last_try
             try:
                 self._step(closing, last_try)
-                self.problem = "the disk was full for too long, and recording has stopped" if self.lost else None
+                self.problem = (
+                    "the disk was full for too long, and recording has stopped" if self.lost else None
+                )
             except OSError as error:
                 self.problem = f"cannot write to {self._folder} ({error.strerror})"
                 if last_try:
@@ -230,7 +232,10 @@ class RecordingFile:
                 spans[stream] = Span(samples, before.last_s, span.last_s)
         known = first.connection and first.connection.stream in keep.spans
         header = first.connection.header if first.connection and known else b""
-        with _new_file(self._folder, f"{time.strftime('%Y-%m-%d_%H%M%S')}_between-participants") as (_, target):
+        with _new_file(self._folder, f"{time.strftime('%Y-%m-%d_%H%M%S')}_between-participants") as (
+            _,
+            target,
+        ):
             disk.append(target, self._opening + header + first.data)
             disk.copy(file, keep.size, given.size, target)
             disk.append(target, footers(spans))

@@ -68,7 +68,7 @@ class Logged(msgspec.Struct, omit_defaults=True):
 
 
 class Validated(msgspec.Struct, frozen=True):
-    """The validation in force on a stream, for a service that restarts. A new one has no `participant` yet."""
+    """The validation in force on a stream, for a restart. A new one has no `participant` yet."""
 
     stream: str | None
     simulated: bool

@@ -40,7 +40,12 @@ class _Log:
     """The pipeline's input, read from the file anew on each pass. All samples have as many eyes."""
 
     def __init__(
-        self, path: Path, chunks: list[xdf.Chunk], streams: dict[int, Description], version: int, screen: Screen
+        self,
+        path: Path,
+        chunks: list[xdf.Chunk],
+        streams: dict[int, Description],
+        version: int,
+        screen: Screen,
     ) -> None:
         self._path, self._chunks, self._streams = path, chunks, streams
         self._version, self._screen = version, screen
@@ -101,7 +106,7 @@ def _has_simulated_viewer(entries: Iterator[Entry]) -> bool:
 
 
 def _most_eyes(file: BinaryIO, chunks: list[xdf.Chunk], streams: dict[int, Description]) -> int:
-    """Over all connections. Version 1 says so in its headers, and later ones with each one's first samples."""
+    """Over all connections. Version 1 says so in its headers, and later ones with the first samples."""
     eyes = [len(stream.channels) // 3 for stream in streams.values() if stream.type == xdf.INPUT]
     if not eyes:
         for index, chunk in enumerate(chunks):

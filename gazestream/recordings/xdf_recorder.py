@@ -76,7 +76,11 @@ def footers(spans: dict[int, Span]) -> bytes:
     """What a recording that was closed ends with."""
     parts = []
     for stream, span in spans.items():
-        fields = {"first_timestamp": span.first_s, "last_timestamp": span.last_s, "sample_count": span.samples}
+        fields = {
+            "first_timestamp": span.first_s,
+            "last_timestamp": span.last_s,
+            "sample_count": span.samples,
+        }
         parts.append(xdf.stream_xml(xdf.STREAM_FOOTER, stream, xdf.to_xml(fields)))
     return b"".join(parts)
 

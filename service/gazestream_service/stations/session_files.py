@@ -50,7 +50,9 @@ class Files:
 
     def alarms(self, now_s: float) -> list[Alarm]:
         if problem := next((file.problem for file in self._files if file.problem and not file.gone), None):
-            outlook = "" if any(file.lost for file in self._files) else "; data wait in memory until you make room"
+            outlook = (
+                "" if any(file.lost for file in self._files) else "; data wait in memory until you make room"
+            )
             return [Alarm("recording", f"Not recording: {problem}{outlook}.")]
         alarms = []
         if now_s - self._moved_s < _MOVED_ALARM_S:

@@ -15,6 +15,7 @@ from gazestream.core.settings import Settings
 from gazestream.pipeline.history import HISTORY_US
 from gazestream.recordings import xdf_format, xdf_log
 from gazestream.recordings.xdf_file import Handover, Position, RecordingFile
+from gazestream.recordings.xdf_format import LOG_STREAM
 from gazestream.recordings.xdf_recorder import Block, Connection, Recorder
 
 _LEAD_S = to_s(HISTORY_US) + 5
@@ -42,7 +43,7 @@ class Remembered:
 
 
 class SittingRecording:
-    """`seam` is the first block after the participant's latest trial. What follows may be the next person's."""
+    """`seam` is the first block after the participant's last trial. What follows may be the next one's."""
 
     def __init__(self, folder: Path, label: str, settings: Settings, connection: Connection | None) -> None:
         self.file = RecordingFile(folder, label, settings)
@@ -86,10 +87,15 @@ class SittingRecording:
         return []
 
     def unwritten(self) -> list[Remembered]:
-        """The blocks from the last point before which the file has everything."""
+        """The blocks from the last point before which the file has the whole log."""
         blocks = [*self._blocks, self._next]
-        starts = [i for i, b in enumerate(blocks) if b.standing and b.position.size <= self.file.written]
-        return blocks[starts[-1] if starts else 0 :]
+        start = 0
+        for index, remembered in enumerate(blocks):
+            if remembered.standing:
+                start = index
+            if LOG_STREAM in remembered.block.spans and not self._is_written(remembered):
+                break
+        return blocks[start:]
 
     def samples_before(self, first: Remembered, from_us: int) -> list[Samples]:
         """For a command that is dated before the block that its file begins with."""
@@ -129,7 +135,7 @@ class SittingRecording:
         return self._next.position.size - self._blocks[0].position.size if self._blocks else 0
 
     def _is_written(self, remembered: Remembered) -> bool:
-        return remembered.position.size + len(remembered.block.data) <= self.file.written
+        return remembered.position.size < self.file.written  # A block is written whole or not at all.
 
     def _forget(self) -> None:
         """Keep from the last standing that is old enough, and on disk."""

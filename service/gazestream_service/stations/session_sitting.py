@@ -70,6 +70,8 @@ class Sitting:
         self.recording = recording
         self.participant: str | None = None
         self.claimed = False
+        self.validated_for: str | None = None
+        """Whose the validation in force is. A new one goes to whoever is named next."""
         self.stream: str | None = None
         self.simulated = False
         self.has_results = False
@@ -119,7 +121,13 @@ class Sitting:
 
     def take_over(self, old: "Sitting") -> None:
         """The clients that wait for the old pipeline get their answers from this one."""
-        self.points, self.endings, self.latest_us, self.held = old.points, old.endings, old.latest_us, old.held
+        self.points, self.endings, self.latest_us, self.held = (
+            old.points,
+            old.endings,
+            old.latest_us,
+            old.held,
+        )
+        self.validated_for = old.validated_for
 
     def close(self) -> None:
         if self.recording:
@@ -179,7 +187,7 @@ class Sitting:
             raise
 
     def feed_privately(self, notes: Iterable[Note]) -> None:
-        """Feed notes about earlier trials. They go in no later file, as those may have been erased by then."""
+        """Feed notes about earlier trials. They go in no later file, as those may be erased by then."""
         self.cut()
         for note in notes:
             self.feed(note)
@@ -214,7 +222,9 @@ class Sitting:
                 since = self._finish_trial(event)
                 later = later if event.partial else since
             elif isinstance(event, Validation | Drift):
-                self.record_validation(self.participant if self._named_point else None)
+                if isinstance(event, Validation):
+                    self.validated_for = self.participant if self._named_point else None
+                self.record_validation()
                 answered = True
                 self._write_now()
                 if self.points:
@@ -255,9 +265,9 @@ class Sitting:
     def calibration(self, participant: str | None = None) -> Calibration:
         return next(note for note in self.pipeline.carry_over(participant) if isinstance(note, Calibration))
 
-    def record_validation(self, participant: str | None) -> None:
+    def record_validation(self) -> None:
         if self.recording:
-            validated = Validated(self.stream, self.simulated, participant, self.calibration())
+            validated = Validated(self.stream, self.simulated, self.validated_for, self.calibration())
             self.recording.recorder.validated = validated
 
     def cut(self) -> None:

@@ -8,11 +8,10 @@ from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any
 
-from msgspec.structs import replace
 from numpy.typing import NDArray
 from pylsl import local_clock
 
-from gazestream.core.errors import GazestreamError, ServiceError, TrialError
+from gazestream.core.errors import ServiceError, TrialError
 from gazestream.core.events import Event
 from gazestream.core.inputs import (
     Break,
@@ -35,7 +34,7 @@ from gazestream.core.settings import Settings
 from gazestream.lsl.channels import ChannelMap
 from gazestream.lsl.description import Description
 from gazestream.pipeline.configuration import resolve
-from gazestream.pipeline.history import FOREVER, NEVER
+from gazestream.pipeline.history import FOREVER
 from gazestream.pipeline.pipeline import Pipeline
 from gazestream.recordings import xdf_format as xdf
 from gazestream.recordings.xdf_disk import safe_name
@@ -103,7 +102,9 @@ class Session:
 
     # The stream
 
-    def connect(self, description: Description, channels: ChannelMap, settings: Settings | None = None) -> None:
+    def connect(
+        self, description: Description, channels: ChannelMap, settings: Settings | None = None
+    ) -> None:
         """A tracker carries the session on. A replay has its own, unless a client's trial waits for it."""
         replay = "replay" in description.facts
         simulated = replay or "simulated" in description.facts
@@ -122,7 +123,9 @@ class Session:
         self._label(sitting)
         if recording := sitting.recording:
             recording.cut()
-            recording.recorder.connection = Connection(self._next_stream, description.xml, Mapping.of(channels))
+            recording.recorder.connection = Connection(
+                self._next_stream, description.xml, Mapping.of(channels)
+            )
             self._next_stream += 1
             sitting.cut()
             if not replay and not self.sample_count:
@@ -207,14 +210,18 @@ class Session:
         if not self.pipeline.open_trial:
             long_ago = start.study is None and time.time() - self._trial_at_s > SAME_VISIT_S
             earlier = self._sitting.resumed.values()
-            erased = not all(path.exists() for path in {trial.recording for past in earlier for trial in past})
+            erased = not all(
+                path.exists() for path in {trial.recording for past in earlier for trial in past}
+            )
             self._seat(start.participant, start.t_us, anew=long_ago or erased)
             self._resume(start)
         answer = self._sitting.note(start)
         self.client_trial, self._trial_at_s = start, time.time()
-        if self._sitting.recording:
-            self._sitting.trial_ids.add(start.trial_id)
-            self._sitting.record_validation(start.participant)
+        sitting = self._sitting
+        sitting.validated_for = start.participant or sitting.validated_for
+        if sitting.recording:
+            sitting.trial_ids.add(start.trial_id)
+            sitting.record_validation()
         return answer
 
     def _resume(self, start: TrialStart) -> None:
@@ -235,14 +242,18 @@ class Session:
         for sitting in (current, *self._finishing):
             if sitting.recording is None or review.trial_id in sitting.trial_ids:
                 if sitting.recording:
-                    sitting.recording.recorder.lines.append(session_journal.review_line(review, self.simulated))
+                    sitting.recording.recorder.lines.append(
+                        session_journal.review_line(review, self.simulated)
+                    )
                 answer = sitting.note(review)
                 sitting.keep()
                 return answer
         if found := self._journal.recording_of(review.trial_id):
             self._files.add_review(*found, review)
         elif self.real:
-            raise TrialError(f"the recording of trial {review.trial!r} is no longer in its folder", "no_trial")
+            raise TrialError(
+                f"the recording of trial {review.trial!r} is no longer in its folder", "no_trial"
+            )
         if review.participant == current.participant:
             current.feed_privately([review])
         answer = Future()
@@ -278,7 +289,7 @@ class Session:
         """Make the present file this participant's, or begin one that is."""
         old = self._sitting
         if anew or (old.claimed and old.recording and participant != old.participant):
-            same = participant == old.participant or None in (participant, old.participant)
+            same = participant is None or (old.participant or old.validated_for) in (None, participant)
             old.cut()
             blocks = old.recording.since_seam() if old.recording and not old.endings else []
             if old.recording and blocks:
@@ -303,13 +314,17 @@ class Session:
         assert first.standing
         moved = [remembered.block for remembered in blocks if remembered.movable]
         entries = list(entries_of(moved))
-        calibration = None if same else Calibration() if first is old.recording.seam else first.standing.newcomer
+        calibration = (
+            None if same else Calibration() if first is old.recording.seam else first.standing.newcomer
+        )
         self._begin(participant, first.standing.notes, calibration, first.block.connection)
         sitting = self._sitting
         assert sitting.recording
         commands = [entry for entry in (*first.standing.notes, *entries) if isinstance(entry, Command)]
         for command in commands:
-            from_us = min(from_us, command.start_us if isinstance(command, Target | DriftCheck) else command.t_us)
+            from_us = min(
+                from_us, command.start_us if isinstance(command, Target | DriftCheck) else command.t_us
+            )
         sitting.catch_up(old.recording.samples_before(first, from_us), moved, entries)
         sitting.take_over(old)
         sitting.pipeline.on_gaze = self._on_gaze
@@ -331,8 +346,9 @@ class Session:
         sitting = self._sitting
         sitting.participant, sitting.claimed = participant, theirs and old.claimed
         if not theirs:
-            self._inherited = Validated(None, self.simulated, old.participant, old.calibration())
+            self._inherited = Validated(None, self.simulated, old.validated_for, old.calibration())
         elif self.client_trial:
+            sitting.keep()
             self._resume(self.client_trial)
 
     def _inherit(self) -> None:
@@ -342,10 +358,13 @@ class Session:
             self._inherited = None
             own = sitting.calibration()
             if inherited.participant in (None, sitting.participant) and not own.errors_px:
-                correction_px = own.correction_px if any(own.correction_px) else inherited.calibration.correction_px
+                correction_px = (
+                    own.correction_px if any(own.correction_px) else inherited.calibration.correction_px
+                )
                 if (calibration := Calibration(inherited.calibration.errors_px, correction_px)) != own:
                     sitting.feed(calibration)
-                sitting.record_validation(sitting.participant)
+                sitting.validated_for = sitting.participant or inherited.participant
+                sitting.record_validation()
 
     def _begin(
         self,
@@ -418,7 +437,9 @@ class Session:
             except Exception:
                 log.exception("The last trial could not be ended.")
             for wait in sitting.unanswered:
-                wait.answer.set_exception(ServiceError("the service met a fault; the gaze is in the recording"))
+                wait.answer.set_exception(
+                    ServiceError("the service met a fault; the gaze is in the recording")
+                )
             sitting.close()
         self._settings = resolve(settings, self._options.choices)
         self._sitting = self._idle_sitting()
@@ -430,7 +451,7 @@ class Session:
         old, settings, count = self._sitting, self._settings, self.sample_count
         inherited = None
         with suppress(Exception):
-            inherited = Validated(None, self.simulated, old.participant, old.calibration())
+            inherited = Validated(None, self.simulated, old.validated_for, old.calibration())
         self._end(settings)
         connection = old.recording.recorder.connection if old.recording else None
         self._start_recording(connection, [Source(old.pipeline.screen)])
