@@ -4,13 +4,28 @@ from typing import Annotated, Any, Literal, TypeAlias
 
 from msgspec import Meta, Struct
 
-from gazestream.core.layout import Coordinate, Layout, Name
+from gazestream.core.inputs import Condition
+from gazestream.core.layout import Coordinate, Layout, Name, Polygon, Rect
 from gazestream.core.samples import Screen
 
-Topic: TypeAlias = Literal["gaze", "fixation", "saccade", "blink", "sr", "relevance", "trial", "status"]
+TOPICS = ("gaze", "fixation", "saccade", "blink", "marker", "trigger", "trial", "status")
+"""Besides these, each analysis has a topic of its own name."""
+ALL_ANALYSES = "analyses"
+
+Topic: TypeAlias = Annotated[
+    str,
+    Meta(
+        max_length=256,
+        description=f"{', '.join(TOPICS)}, or an analysis: sr, relevance, or a plug-in's name.",
+    ),
+]
 State: TypeAlias = Literal["live", "stale", "lost"]
 RequestId: TypeAlias = int | float | Annotated[str, Meta(max_length=256)] | None
 Seconds: TypeAlias = Annotated[float, Meta(ge=-1e12, le=1e12)]
+Text: TypeAlias = Annotated[str, Meta(max_length=65_536)]
+Value: TypeAlias = Text | Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)] | float | bool
+Variables: TypeAlias = Annotated[dict[Name, Value], Meta(max_length=5000)]
+Looking: TypeAlias = Annotated[float, Meta(gt=0, le=5)]
 
 
 class _Request(Struct, kw_only=True, forbid_unknown_fields=True):
@@ -20,15 +35,23 @@ class _Request(Struct, kw_only=True, forbid_unknown_fields=True):
 
 
 class Subscribe(_Request, tag="subscribe"):
-    """Choose the topics to be pushed. To resume, give the last `seq` seen and the `session` it came from."""
+    """Choose the topics to be pushed, in place of the earlier ones. `analyses` stands for every analysis.
 
-    topics: list[Topic]
+    To resume, give the last `seq` seen as `since`, and the `session` it came from. With `gaze_hz`, gaze
+    comes in batches, at most that many a second.
+    """
+
+    topics: Annotated[list[Topic], Meta(max_length=256)]
     since: Annotated[int, Meta(ge=0)] | None = None
     session: str | None = None
+    gaze_hz: Annotated[float, Meta(ge=1, le=10_000)] | None = None
 
 
 class StartTrial(_Request, tag="trial.start"):
-    """Open a trial. `screen`, if given, must agree with the stream's."""
+    """Open a trial. Give it a `trial_id` that no other trial has, and the request is safe to repeat.
+
+    `replace` ends an open trial as `interrupted` first. `screen`, if given, must agree with the stream's.
+    """
 
     trial: Name
     layout: Layout
@@ -37,17 +60,25 @@ class StartTrial(_Request, tag="trial.start"):
     item: Name | None = None
     practice: bool = False
     screen: Screen | None = None
+    variables: Variables = {}
+    study: Name | None = None
+    trial_id: Name | None = None
+    replace: bool = False
 
 
 class UpdateLayout(_Request, tag="layout.update"):
-    """Replace the open trial's layout. Evidence follows names."""
+    """Replace the open trial's layout. An AOI or sentence that keeps its name keeps its results."""
 
     layout: Layout
     t_s: Seconds | None = None
+    trial_id: Name | None = None
 
 
 class EndTrial(_Request, tag="trial.end"):
-    """Close the open trial and get its result. Naming the `trial` makes the request safe to repeat."""
+    """Close a trial and get its result. Asking again for a trial that has ended gives its result again.
+
+    `labels` maps sentences' names to their classes. `variables` join those of the start, and win over them.
+    """
 
     trial: Name | None = None
     t_s: Seconds | None = None
@@ -55,6 +86,47 @@ class EndTrial(_Request, tag="trial.end"):
     correct: bool | None = None
     discard: bool = False
     labels: dict[Name, Name] | None = None
+    variables: Variables = {}
+    trial_id: Name | None = None
+
+
+class ReviewTrial(_Request, tag="trial.review"):
+    """Mark an open or ended trial as bad, which leaves it out of means, or take that back."""
+
+    trial_id: Name
+    bad: bool
+    note: Text | None = None
+
+
+class AddMarker(_Request, tag="marker"):
+    """Record that something happened, such as a stimulus' onset or a key press."""
+
+    name: Name
+    value: Value | None = None
+    t_s: Seconds | None = None
+
+
+class StartWatch(_Request, tag="watch"):
+    """Ask for one `trigger` when gaze meets a condition, at an `aoi` of the layout or at a shape.
+
+    `dwell` needs `duration_s`, and `saccade` needs no place. A watch replaces an earlier one of its name.
+    """
+
+    name: Name
+    on: Condition
+    aoi: Name | None = None
+    rect: Rect | None = None
+    ellipse: Rect | None = None
+    polygon: Polygon | None = None
+    duration_s: Annotated[float, Meta(ge=0, le=3600)] | None = None
+    t_s: Seconds | None = None
+
+
+class CancelWatch(_Request, tag="watch.cancel"):
+    """Cancel the watch of that name or, without a name, every watch."""
+
+    name: Name | None = None
+    t_s: Seconds | None = None
 
 
 class ValidatePoint(_Request, tag="validation.point"):
@@ -62,9 +134,21 @@ class ValidatePoint(_Request, tag="validation.point"):
 
     x_px: Coordinate
     y_px: Coordinate
-    duration_s: Annotated[float, Meta(gt=0, le=5)] = 0.5
+    duration_s: Looking = 0.5
     t_s: Seconds | None = None
     first: bool = False
+    participant: Name | None = None
+
+
+class CheckDrift(_Request, tag="drift.check"):
+    """Measure the offset of gaze from a point watched for `duration_s` up to `t_s`. `apply` corrects it."""
+
+    x_px: Coordinate
+    y_px: Coordinate
+    apply: bool = False
+    duration_s: Looking = 0.5
+    t_s: Seconds | None = None
+    participant: Name | None = None
 
 
 class Get(_Request, tag="get"):
@@ -77,7 +161,20 @@ class Clock(_Request, tag="clock"):
     """The time now, on the clock of every `t_s`."""
 
 
-Request: TypeAlias = Subscribe | StartTrial | UpdateLayout | EndTrial | ValidatePoint | Get | Clock
+Request: TypeAlias = (
+    Subscribe
+    | StartTrial
+    | UpdateLayout
+    | EndTrial
+    | ReviewTrial
+    | AddMarker
+    | StartWatch
+    | CancelWatch
+    | ValidatePoint
+    | CheckDrift
+    | Get
+    | Clock
+)
 
 
 class Reply(Struct, tag="reply"):
@@ -89,9 +186,32 @@ class Reply(Struct, tag="reply"):
 
 
 class Error(Struct, tag="error"):
+    """A request was refused, and changed nothing."""
+
     id: RequestId
     code: str
     message: str
+
+
+class Time(Struct):
+    """A time on the service's clock."""
+
+    t_s: float
+
+
+class Started(Struct):
+    """The trial that is now open, and when it began."""
+
+    trial: str
+    trial_id: str
+    t_s: float
+
+
+class Noted(Struct):
+    """The marker or watch, and the time from which it holds."""
+
+    name: str | None
+    t_s: float
 
 
 class Subscribed(Struct):
@@ -101,6 +221,7 @@ class Subscribed(Struct):
     session: str
     seq: int
     topics: list[Topic]
+    available: list[Topic]
 
 
 class Polled(Subscribed):
@@ -109,15 +230,27 @@ class Polled(Subscribed):
     messages: list[Any]
 
 
-class Alarm(Struct, frozen=True):
-    code: Literal["no_gaze", "recording", "stream", "clock", "off_layout", "fault"]
+class TrialRefused(Struct, tag="trial.refused"):
+    """A client's request about a trial was refused. This tells the operator, who may not see its error."""
+
+    request: str
+    trial: str | None
+    code: str
     message: str
 
 
-class Status(Struct, tag="status"):
+class Alarm(Struct, frozen=True):
+    """Something that the operator should put right."""
+
+    code: Literal["no_gaze", "recording", "disk", "stream", "clock", "off_layout", "fault"]
+    message: str
+
+
+class Status(Struct, frozen=True, tag="status"):
     """Pushed at each change and once a second. Rate, loss and precision cover the last two seconds.
 
     `latency_s` runs from the newest sample's acquisition to its arrival. `recording` is the file's name.
+    `ended` means that the stream was a replay or a simulator, and has gone.
     """
 
     stream: str | None
@@ -133,6 +266,7 @@ class Status(Struct, tag="status"):
     screen: Screen
     recording: str | None
     alarms: list[Alarm]
+    ended: bool
 
 
 class Gap(Struct, tag="gap"):
@@ -144,9 +278,15 @@ class Gap(Struct, tag="gap"):
 
 
 class StreamState(Struct):
+    """One stream. `simulated` is true of replays too."""
+
     name: str
     state: State
+    ended: bool
+    simulated: bool
 
 
 class Health(Struct):
+    """The streams that the service has found, or was told to serve."""
+
     streams: list[StreamState]

@@ -17,14 +17,14 @@ from gazestream.core.errors import InputError, ServiceError
 from gazestream.lsl.config import SCOPE_HINTS, Scope
 from gazestream.pipeline.configuration import resolve
 from gazestream.recordings.xdf_writer import check_folder
-from gazestream_service.delivery.link import LinkedProtocol
+from gazestream_service.delivery.sockets import SharingProtocol
 from gazestream_service.options import StationOptions, WebOptions
 from gazestream_service.stations.hub import Hub
 from gazestream_service.stations.warmup import warm_up
 from gazestream_service.web.access import is_loopback
 from gazestream_service.web.app import create_app
-from gazestream_service.web.requests import MAX_REQUEST_BYTES
-from gazestream_service.web.sockets import MAX_CLIENTS
+from gazestream_service.web.clients import MAX_CLIENTS
+from gazestream_service.web.replies import MAX_REQUEST_BYTES
 
 log = logging.getLogger("gazestream")
 
@@ -75,15 +75,17 @@ def run(
         log.info("Ready. Dashboard: %s%s", url, query)
         if web.experiment:
             log.info("Experiment: %sexperiment/%s", url, query)
-        log.info("Recording to %s", stations.record) if stations.record else log.info("Not recording.")
+        log.info(f"Recording to {stations.record}" if stations.record else "Not recording.")
         hub.start()
         on_ready(url + query)
-        # Links rely on how this loop buffers, so neither uvloop nor Windows' default will do.
+        # Shared sockets rely on how this loop buffers, so neither uvloop nor Windows' default will do.
         loop = asyncio.SelectorEventLoop()
         try:
             loop.run_until_complete(server.serve([listener]))
         finally:
-            hub.close()
+            losses = hub.close()
+        if losses:
+            raise ServiceError("data were lost. " + " ".join(losses))
 
 
 def _listen(host: str, port: int) -> socket.socket:
@@ -104,7 +106,7 @@ def _listen(host: str, port: int) -> socket.socket:
 def _config(hub: Hub, web: WebOptions) -> uvicorn.Config:
     config = uvicorn.Config(
         create_app(hub, web),
-        ws=LinkedProtocol,
+        ws=SharingProtocol,
         ws_max_size=4 * MAX_REQUEST_BYTES,
         ws_per_message_deflate=False,
         ws_ping_interval=None,  # An experiment may stand still for minutes, as it does during calibration.

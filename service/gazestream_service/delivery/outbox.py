@@ -4,7 +4,7 @@ import asyncio
 from collections import Counter, deque
 
 from gazestream.core.events import to_json
-from gazestream_service.delivery.link import Link, frame
+from gazestream_service.delivery.sockets import SharedSocket, frame
 from gazestream_service.protocol import Gap
 
 COLLAPSING = frozenset(("gaze", "sr", "relevance", "status"))
@@ -17,25 +17,27 @@ _REPLY = "reply"
 
 
 class Outbox:
-    def __init__(self, link: Link) -> None:
-        self._link = link
+    """Sends a client its messages in order, and says what it had to leave out."""
+
+    def __init__(self, socket: SharedSocket) -> None:
+        self._socket = socket
         self._queue: deque[tuple[str, int, bytes]] = deque()
         self._bytes = self._collapsing_bytes = self._reply_bytes = 0
         self._skipped: Counter[str] = Counter()
         self._lost: tuple[int, int] | None = None
         self._sent_seq = 0
         self._drained = asyncio.Event()
-        link.on_room = self._flush
+        socket.on_room = self._flush
 
     def push(self, topic: str, seq: int, data: bytes) -> None:
         """From any thread; never waits. `data` is a frame, and `seq` is 0 for what has no number."""
-        link, queue = self._link, self._queue
-        with link.lock:
+        socket, queue = self._socket, self._queue
+        with socket.lock:
             if not queue:
-                if link.closed or link.try_send(data):
+                if socket.closed or socket.try_send(data):
                     self._sent_seq = seq or self._sent_seq
                     return
-                link.loop.call_soon_threadsafe(self._flush)
+                socket.loop.call_soon_threadsafe(self._flush)
             queue.append((topic, seq, data))
             self._bytes += len(data)
             if topic == _REPLY:
@@ -52,7 +54,7 @@ class Outbox:
 
     async def replies_taken(self) -> None:
         """Replies are never dropped, so a client that does not read them must wait to ask for more."""
-        while self._reply_bytes > _MAX_REPLY_BYTES and not self._link.closed:
+        while self._reply_bytes > _MAX_REPLY_BYTES and not self._socket.closed:
             self._drained.clear()
             await self._drained.wait()
 
@@ -82,21 +84,21 @@ class Outbox:
         self._queue.extendleft(reversed(replies))
 
     def _flush(self) -> None:
-        link, queue = self._link, self._queue
-        with link.lock:
-            while queue and not link.blocked and not link.closed:
+        socket, queue = self._socket, self._queue
+        with socket.lock:
+            while queue and not socket.blocked and not socket.closed:
                 if self._skipped:
                     gap = Gap(
                         dict(self._skipped), self._lost, self._lost[1] if self._lost else self._sent_seq
                     )
-                    link.write(frame(to_json(gap)))
+                    socket.write(frame(to_json(gap)))
                     self._skipped, self._lost = Counter(), None
                 batch = [queue.popleft() for _ in range(min(len(queue), 64))]
                 for topic, seq, data in batch:
                     self._bytes -= len(data)
                     self._reply_bytes -= len(data) if topic == _REPLY else 0
                     self._sent_seq = seq or self._sent_seq
-                link.write(b"".join(data for _, _, data in batch))
+                socket.write(b"".join(data for _, _, data in batch))
             if not queue:
                 self._collapsing_bytes = 0
         self._drained.set()

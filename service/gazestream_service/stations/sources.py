@@ -1,7 +1,6 @@
 """A connection to one stream, as a source of log entries: a live tracker, or a replay with its script."""
 
 import logging
-import math
 from collections import deque
 from collections.abc import Mapping
 from typing import Any, TypeAlias
@@ -14,7 +13,7 @@ from pylsl import local_clock
 
 from gazestream.core.errors import StreamError
 from gazestream.core.inputs import End, Entry
-from gazestream.core.samples import Floats, Screen, to_us
+from gazestream.core.samples import Floats, Screen
 from gazestream.core.settings import Settings
 from gazestream.lsl import script
 from gazestream.lsl.channels import map_channels
@@ -22,16 +21,18 @@ from gazestream.lsl.decoding import Decoder
 from gazestream.lsl.description import Description
 from gazestream.lsl.inlet import PATIENCE_S, Inlet, StreamLostError, reaching
 from gazestream.lsl.outlets import BUFFERED_SAMPLES, buffer_length
-from gazestream_service.stations.clock import StreamClock
+from gazestream_service.stations.clock import StreamClock, Timing
 
 log = logging.getLogger("gazestream")
 
 Chunk: TypeAlias = tuple[NDArray[Any], Floats]
+Batch: TypeAlias = tuple[Chunk | None, list[Entry]]
+"""Samples as they came, and the log's entries that they and any notes among them make."""
 _NOTES_AT_ONCE = 64
 
 
 class LiveSource:
-    """`arrived_s` is when the newest sample came."""
+    """A tracker's stream. One thread at a time may read it."""
 
     wait_s = 0.1
     _buffered = BUFFERED_SAMPLES
@@ -45,15 +46,17 @@ class LiveSource:
     ) -> None:
         self.description = description
         self.channels = map_channels(description, screen, user_map)
-        self.arrived_s = -math.inf
+        self.timing = Timing()
         self.clock = StreamClock()
         self._decoder = Decoder(self.channels)
         self._inlet = Inlet(info, self._buffered)
         self._doubles = description.format == "double64"
+        self._held: list[Chunk] = []
 
     @property
-    def latency_s(self) -> float | None:
-        return self.clock.latency_s(self.arrived_s)
+    def settings(self) -> Settings | None:
+        """Those of the recording that is replayed."""
+        return None
 
     def open(self) -> None:
         self._inlet.open()
@@ -64,17 +67,29 @@ class LiveSource:
         self._decoder.set_offset(offset_s)
         return offset_s
 
-    def read(self, wait: bool = True) -> tuple[Chunk | None, list[Entry]]:
-        chunk = self._inlet.pull(self.wait_s if wait else 0)
+    def read(self, timeout_s: float) -> Batch:
+        clock = self.clock
+        chunk = self._inlet.pull(timeout_s)
         if chunk is None:
-            return None, []
-        self.arrived_s = now_s = local_clock()
+            entries = clock.release_if_silent(local_clock()) if self._held else []
+            return self._take_held() if entries else None, entries
+        now_s = local_clock()
         raw, stamps_s = chunk
         samples = self._decoder.decode(raw if self._doubles else raw.astype(np.float64), stamps_s)
-        return chunk, self.clock.correct(samples, now_s)
+        entries = clock.correct(samples, now_s)
+        self.timing = Timing(now_s, clock.newest_us, clock.ahead_s)
+        if entries and not self._held:
+            return chunk, entries
+        self._held.append((raw.copy(), stamps_s.copy()))
+        return self._take_held() if entries else None, entries
 
-    def now_us(self, now_s: float) -> int:
-        return self.clock.now_us(now_s)
+    def rest(self) -> Batch:
+        """What the clock still holds back, for when the stream is left."""
+        return self._take_held() if self._held else None, self.clock.release()
+
+    def _take_held(self) -> Chunk:
+        held, self._held = self._held, []
+        return np.concatenate([raw for raw, _ in held]), np.concatenate([stamps_s for _, stamps_s in held])
 
 
 class ReplaySource(LiveSource):
@@ -82,7 +97,6 @@ class ReplaySource(LiveSource):
 
     wait_s = 0.02
     _buffered = script.REPLAY_BUFFER
-    _newest_us: int | None = None
     _received = _notes_taken = 0
 
     @property
@@ -105,18 +119,17 @@ class ReplaySource(LiveSource):
             self._script.open_stream(PATIENCE_S)
         super().open()
 
-    def read(self, wait: bool = True) -> tuple[Chunk | None, list[Entry]]:
+    def read(self, timeout_s: float) -> Batch:
         entries: list[Entry] = []
-        chunk = self._inlet.pull(0 if self._next_is_due() else self.wait_s)
+        chunk = self._inlet.pull(0 if self._next_is_due() else timeout_s)
         if chunk is not None:
-            self.arrived_s = local_clock()
             raw, stamps_s = chunk
             samples = self._decoder.decode(raw, stamps_s)
             samples_before, notes_before = raw[:, -2], raw[:, -1]
-            if self._newest_us is None and samples_before[0]:
+            if self.timing.speed is None and samples_before[0]:
                 log.warning("Joined replay %r under way; its open trial is missed.", self.description.name)
                 self._received, self._notes_taken = int(samples_before[0]), int(notes_before[0])
-            self._newest_us = samples.t_us.item(-1)
+            self.timing = Timing(local_clock(), samples.t_us.item(-1), speed=self._speed)
             self._expect(int(samples_before[-1]) + 1 - len(samples))
             done = 0
             while done < len(samples):
@@ -132,18 +145,13 @@ class ReplaySource(LiveSource):
             entries += self._take_note()
         return chunk, entries
 
-    def now_us(self, now_s: float) -> int:
-        if self._newest_us is None:
-            return to_us(now_s)
-        return self._newest_us + to_us(min((now_s - self.arrived_s) * self._speed, 1.0))
-
     def _next_is_due(self, drained: bool = False) -> bool:
         """A note is due after its samples. If they stay away though the replay has ended, they were lost."""
         if not self._coming and self._script.samples_available():
             self._fetch(0)
         if not self._coming:
             return False
-        overdue = drained and local_clock() - self.arrived_s > PATIENCE_S and self._received > 0
+        overdue = drained and local_clock() - self.timing.arrived_s > PATIENCE_S and self._received > 0
         return self._coming[0].after <= self._received or overdue
 
     def _take_note(self) -> list[Entry]:

@@ -2,8 +2,18 @@
 
 import numpy as np
 
-from gazestream.core.events import to_json
-from gazestream.core.inputs import Entry, LayoutUpdate, Source, Target, TrialEnd, TrialStart
+from gazestream.core.events import encode
+from gazestream.core.inputs import (
+    Deadline,
+    DriftCheck,
+    Entry,
+    LayoutUpdate,
+    Source,
+    Target,
+    TrialEnd,
+    TrialStart,
+    Watch,
+)
 from gazestream.core.layout import Aoi, Layout, Sentence, Word
 from gazestream.core.samples import Screen
 from gazestream.core.settings import Settings
@@ -32,11 +42,18 @@ def warm_up(settings: Settings) -> None:
     log: list[Entry] = [
         Source(screen),
         TrialStart(0, "warm-up", layout, participant="nobody"),
-        LayoutUpdate(1_000_000, layout),
-        samples,
+        Watch(0, "dwell", "dwell", names[0], duration_us=100_000),
+        Watch(0, "leave", "leave", shape=Aoi("leave", polygon=((0.0, 0.0), (200.0, 0.0), (100.0, 400.0)))),
+        Watch(0, "saccade", "saccade"),
+        LayoutUpdate(1_100_000, layout),
+        samples[:-10],
+        DriftCheck(200_000, 0, 140.0, 115.0, apply=True),
         Target(500_000, 0, 0.0, 0.0),
         TrialEnd(int(samples.t_us[-1]), "found"),
+        Deadline(int(samples.t_us[-1])),
+        samples[-10:],
     ]
     pipeline = Pipeline(settings)
     for entry in log:
-        to_json(pipeline.feed(entry))
+        for event in pipeline.feed(entry):
+            encode(event)

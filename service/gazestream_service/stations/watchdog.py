@@ -22,18 +22,21 @@ class _Reading(NamedTuple):
 
 
 class Watchdog:
+    """Keeps the last two seconds' counts of samples."""
+
     def __init__(self) -> None:
         self._readings: deque[_Reading] = deque()
         self._gaze_s = self._no_trial_s = -math.inf
-
-    def reset(self) -> None:
-        self._readings.clear()
+        self._pipeline: Pipeline | None = None
 
     def observe(self, pipeline: Pipeline, state: State, now_s: float) -> None:
         readings, totals = self._readings, pipeline.history.totals()
+        if pipeline is not self._pipeline:  # Each participant's counts begin anew.
+            self._pipeline = pipeline
+            readings.clear()
         if not readings or totals.good_us > readings[-1].totals.good_us:
             self._gaze_s = now_s
-        if pipeline.agenda.trial is None:
+        if pipeline.open_trial is None:
             self._no_trial_s = now_s
         if state == "live":
             readings.append(_Reading(now_s, pipeline.history.newest_us, totals))
@@ -51,16 +54,14 @@ class Watchdog:
 
     def trial_alarms(self, pipeline: Pipeline, state: State, now_s: float) -> list[Alarm]:
         """Silence between trials is normal, and raises none."""
-        if pipeline.agenda.trial is None or now_s - self._no_trial_s < _TRIAL_GRACE_S:
+        if pipeline.open_trial is None or now_s - self._no_trial_s < _TRIAL_GRACE_S:
             return []
         if state != "live":
             cause = "the tracker sends nothing" if state == "stale" else "no stream is connected"
             return [Alarm("no_gaze", f"No gaze in this trial: {cause}.")]
         if now_s - self._gaze_s > _EYES_LOST_S:
             return [Alarm("no_gaze", "No gaze in this trial: the tracker has lost the eyes.")]
-        trial = pipeline.trial
-        latest = trial.fixations[-_OFF_LAYOUT_FIXATIONS:] if trial and trial.successor.areas else []
-        if sum(f.aoi is None and f.sentence is None for f in latest) > 0.8 * _OFF_LAYOUT_FIXATIONS:
+        if (pipeline.off_layout_share(_OFF_LAYOUT_FIXATIONS) or 0) > 0.8:
             advice = "check the calibration, and that the layout is in screen pixels from the top left"
             return [Alarm("off_layout", f"Most gaze misses the layout: {advice}.")]
         return []

@@ -17,6 +17,7 @@ from gazestream_service.protocol import Error
 
 _LOOPBACK = frozenset(("localhost", "127.0.0.1", "::1"))
 _PUBLIC = "/static/", "/views/", "/gazestream.js"  # Our own code, which pages load without their token.
+_PUBLIC_PAGES = "/", "/docs"  # They hold no data, and say so when the token is wrong.
 _EXPERIMENT = "/experiment"
 _COOKIE = "gazestream_token"
 
@@ -42,6 +43,8 @@ def _host_and_port(authority: str) -> tuple[str, int | None]:
 
 
 class Guard:
+    """Refuses a request before any route sees it."""
+
     def __init__(self, app: ASGIApp, options: WebOptions) -> None:
         self._app, self._options = app, options
         self._open = not is_loopback(options.host)
@@ -95,7 +98,7 @@ class Guard:
 
     def _has_token(self, connection: HTTPConnection) -> bool:
         token, path = self._options.token, connection.scope["path"]
-        if token is None or path.startswith(_PUBLIC):
+        if token is None or path.startswith(_PUBLIC) or path in _PUBLIC_PAGES:
             return True
         offers = [
             (connection.query_params.get("token", ""), token),

@@ -1,6 +1,7 @@
 """The routes."""
 
 import asyncio
+import mimetypes
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
 from pathlib import Path
@@ -11,21 +12,32 @@ from fastapi import FastAPI, Request, Response, WebSocket
 from fastapi.middleware.cors import CORSMiddleware
 from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
-from pylsl import local_clock
 
 import gazestream
 from gazestream.core.errors import GazestreamError, InputError
 from gazestream.core.events import to_json
 from gazestream_service import protocol
 from gazestream_service.options import WebOptions
+from gazestream_service.stations.callers import Caller
 from gazestream_service.stations.hub import Hub
-from gazestream_service.web import metrics, requests, schema
+from gazestream_service.web import metrics, replies, schema
 from gazestream_service.web.access import Guard
-from gazestream_service.web.sockets import MAX_CLIENTS, Client
+from gazestream_service.web.clients import MAX_CLIENTS, Client
 
 _STATIC = Path(__file__).parent / "static"
 _VIEWS = Path(gazestream.__file__).parent / "offline" / "report" / "assets"
-_PAGES = {"/": "index.html", "/docs": "protocol.html", "/gazestream.js": "gazestream.js"}
+_PAGES = {"/": "index.html", "/docs": "protocol.html"}
+_CLIENT_PARTS = "client/connection.js", "client/watch.js", "gazestream.js"
+# Python takes types from the Windows registry, and browsers refuse a module that is called plain text there.
+_TYPES = {
+    ".js": "text/javascript",
+    ".mjs": "text/javascript",
+    ".css": "text/css",
+    ".html": "text/html",
+    ".json": "application/json",
+    ".svg": "image/svg+xml",
+    ".wasm": "application/wasm",
+}
 _PAGE_HEADERS = {
     "content-security-policy": (
         "default-src 'self'; img-src 'self' data:; style-src 'self' 'unsafe-inline'; frame-ancestors 'self'"
@@ -33,7 +45,15 @@ _PAGE_HEADERS = {
     "referrer-policy": "no-referrer",
     "cache-control": "no-cache",
 }
-_STATUS = {"trial_open": 409, "no_trial": 409, "ambiguous_stream": 409, "no_stream": 404, "limit": 413}
+_STATUS = {
+    "trial_open": 409,
+    "no_trial": 409,
+    "ambiguous_stream": 409,
+    "no_stream": 404,
+    "limit": 413,
+    "fault": 500,
+    "service": 503,
+}
 
 
 def _json(body: bytes, status: int = 200) -> Response:
@@ -41,8 +61,8 @@ def _json(body: bytes, status: int = 200) -> Response:
     return Response(body, status, headers, "application/json")
 
 
-def _refusal(data: bytes, error: GazestreamError) -> Response:
-    return _json(requests.failure(data, error), _STATUS.get(error.code, 400))
+def _refusal(body: bytes, error: GazestreamError) -> Response:
+    return _json(body, _STATUS.get(error.code, 400))
 
 
 async def _body(http: Request) -> bytes:
@@ -54,28 +74,39 @@ async def _body(http: Request) -> bytes:
     body = bytearray()
     async for part in http.stream():
         body += part
-        if len(body) > requests.MAX_REQUEST_BYTES:
+        if len(body) > replies.MAX_REQUEST_BYTES:
             break
     return bytes(body) or b"{}"
 
 
-def _twin(hub: Hub, kind: Any) -> Callable[[Request], Awaitable[Response]]:
-    decoder = msgspec.json.Decoder(kind)
+def _twin(hub: Hub, tag: str) -> Callable[[Request], Awaitable[Response]]:
+    """A websocket's request as an HTTP route."""
+    decoder = msgspec.json.Decoder(schema.REQUESTS[tag])
 
     async def twin(http: Request) -> Response:
         data = await _body(http)
+        station = None
         try:
-            request = requests.parse(data, decoder)
             station = hub.station(http.query_params.get("stream") or None)
-            with station.lock:
-                result = requests.answer(station, request)
+            request = replies.parse(data, decoder)
         except GazestreamError as error:
-            return _refusal(data, error)
-        if isinstance(result, Future):
-            result = await asyncio.wrap_future(result)
-        return _json(requests.reply(station, request, result))
+            return _refusal(replies.refuse(data, error, station, tag), error)
+        answer: Future[Any] = Future()
+        answer.set_running_or_notify_cancel()  # A client that leaves cannot take a command back.
+        station.ask(request, len(data), Caller(), answer.set_result)
+        result = answer.result() if answer.done() else await asyncio.wrap_future(answer)
+        if isinstance(result, GazestreamError):
+            return _refusal(replies.refuse(data, result, station, tag), result)
+        return _json(replies.reply(station, request.id, result))
 
     return twin
+
+
+async def _browser_client(_: Request) -> Response:
+    """The JavaScript client's parts, as one script."""
+    parts = "".join((_STATIC / part).read_text(encoding="utf-8") for part in _CLIENT_PARTS)
+    script = f'(() => {{\n"use strict";\n{parts}}})();\n'
+    return Response(script, headers=_PAGE_HEADERS, media_type="text/javascript")
 
 
 def _page(name: str) -> Callable[[Request], Awaitable[Response]]:
@@ -86,6 +117,8 @@ def _page(name: str) -> Callable[[Request], Awaitable[Response]]:
 
 
 def create_app(hub: Hub, options: WebOptions) -> FastAPI:
+    for suffix, media_type in _TYPES.items():
+        mimetypes.add_type(media_type, suffix)
     app = FastAPI(openapi_url=None)
     clients: set[Client] = set()
 
@@ -99,7 +132,7 @@ def create_app(hub: Hub, options: WebOptions) -> FastAPI:
     async def websocket(websocket: WebSocket) -> None:
         if len(clients) >= MAX_CLIENTS:
             error = InputError(f"the service already has {MAX_CLIENTS} clients, its limit", "limit")
-            await websocket.send_denial_response(_json(requests.failure(b"", error), 503))
+            await websocket.send_denial_response(_json(replies.refuse(b"", error), 503))
             return
         client = Client(websocket, hub)
         clients.add(client)
@@ -109,9 +142,9 @@ def create_app(hub: Hub, options: WebOptions) -> FastAPI:
         finally:
             clients.discard(client)
 
-    for tag, kind in schema.REQUESTS.items():
+    for tag in schema.REQUESTS:
         app.add_route(
-            f"/api/{tag}", _twin(hub, kind), ["GET", "POST"] if tag in ("get", "clock") else ["POST"]
+            f"/api/{tag}", _twin(hub, tag), ["GET", "POST"] if tag in ("get", "clock") else ["POST"]
         )
 
     @app.get("/api/trials")
@@ -119,14 +152,15 @@ def create_app(hub: Hub, options: WebOptions) -> FastAPI:
         try:
             station = hub.station(stream or None)
         except GazestreamError as error:
-            return _refusal(b"", error)
-        with station.lock:
-            results = [msgspec.Raw(body) for _, body in station.results]
-        return _json(requests.reply(station, protocol.Clock(), results))
+            return _refusal(replies.refuse(b"", error), error)
+        return _json(replies.reply(station, None, [msgspec.Raw(body) for body in station.results()]))
 
     @app.get("/health")
     async def health() -> Response:
-        streams = [protocol.StreamState(s.name or "", s.state(local_clock())) for s in hub.stations()]
+        streams = []
+        for station in hub.stations():
+            status, simulated = station.status(), station.snapshot.simulated
+            streams.append(protocol.StreamState(station.name or "", status.state, status.ended, simulated))
         return _json(to_json(protocol.Health(streams)))
 
     @app.get("/metrics")
@@ -143,6 +177,7 @@ def create_app(hub: Hub, options: WebOptions) -> FastAPI:
 
     for path, name in _PAGES.items():
         app.add_route(path, _page(name))
+    app.add_route("/gazestream.js", _browser_client)
     app.mount("/static", StaticFiles(directory=_STATIC))
     app.mount("/views", StaticFiles(directory=_VIEWS))
     if options.experiment:

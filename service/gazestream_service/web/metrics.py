@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sized
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
-from pylsl import local_clock
 
 from gazestream_service.stations.hub import Hub
 
@@ -37,8 +36,7 @@ class _Stations(Collector):
             ),
         ]
         for station in self._hub.stations():
-            with station.lock:
-                s = station.status(local_clock())
+            s = station.status()
             gauges = (
                 s.state == "live",
                 s.rate_hz,
@@ -48,7 +46,7 @@ class _Stations(Collector):
                 s.trial is not None,
                 len(s.alarms),
             )
-            for family, value in zip(families, (*gauges, s.samples, station.broadcast.seq), strict=True):
+            for family, value in zip(families, (*gauges, s.samples, station.snapshot.seq), strict=True):
                 if value is not None:
                     family.add_metric([s.stream or ""], value)
         yield from families

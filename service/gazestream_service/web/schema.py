@@ -7,11 +7,30 @@ import msgspec
 
 from gazestream.core import events
 from gazestream_service import protocol
+from gazestream_service.web.examples import ERRORS, EXAMPLES
 
 REQUESTS: dict[str, Any] = {kind.__struct_config__.tag: kind for kind in get_args(protocol.Request)}
-_NUMBERED = [*(kind for kind in get_args(events.Event) if kind is not events.Validation), protocol.Status]
+RESULTS: dict[str, Any] = {
+    "subscribe": protocol.Subscribed,
+    "trial.start": protocol.Started,
+    "layout.update": protocol.Time,
+    "trial.end": events.TrialResult,
+    "trial.review": events.TrialReviewed,
+    "marker": protocol.Noted,
+    "watch": protocol.Noted,
+    "watch.cancel": protocol.Noted,
+    "validation.point": events.Validation,
+    "drift.check": events.Drift,
+    "clock": protocol.Time,
+}
+_LATEST = {"type": "object", "description": "The topic's latest message, if there is one, and `age_s`."}
+_NOT_PUSHED_AS_SUCH = events.Validation, events.Drift, events.AnalysisMessage
+_NUMBERED = [
+    *(kind for kind in get_args(events.Event) if kind not in _NOT_PUSHED_AS_SUCH),
+    protocol.TrialRefused,
+    protocol.Status,
+]
 _MESSAGES = [events.Gaze, *_NUMBERED, protocol.Gap, protocol.Reply, protocol.Error]
-_RESULTS = [protocol.Subscribed, protocol.Polled, events.Validation, protocol.Health]
 
 
 def _matrix(_: type) -> dict[str, Any]:
@@ -20,7 +39,7 @@ def _matrix(_: type) -> dict[str, Any]:
 
 
 def _components(template: str) -> dict[str, Any]:
-    kinds = [*REQUESTS.values(), *_MESSAGES, *_RESULTS]
+    kinds = [*REQUESTS.values(), *_MESSAGES, *RESULTS.values(), protocol.Polled, protocol.Health]
     _, components = msgspec.json.schema_components(kinds, schema_hook=_matrix, ref_template=template)
     for kind in _NUMBERED:
         components[kind.__name__]["properties"]["seq"] = {
@@ -40,6 +59,10 @@ def json_schema() -> dict[str, Any]:
         "anyOf": requests + messages,
         "requests": requests,
         "messages": messages,
+        "results": {tag: {"$ref": f"#/$defs/{kind.__name__}"} for tag, kind in RESULTS.items()}
+        | {"get": _LATEST},
+        "examples": EXAMPLES,
+        "errors": ERRORS,
         "$defs": _components("#/$defs/{name}"),
     }
 

@@ -2,6 +2,7 @@
 
 The hop to the loop costs about as much as all our analysis of a sample. So while a plain socket has room,
 the station's thread writes to it directly. Otherwise, and always under TLS, the loop does the writing.
+This is the only module that uses uvicorn's internals.
 """
 
 import asyncio
@@ -27,7 +28,7 @@ def frame(body: bytes) -> bytes:
     ) + body
 
 
-class Link:
+class SharedSocket:
     """Stands in for the transport, so that uvicorn's own frames never land in the middle of ours."""
 
     def __init__(self, transport: asyncio.Transport) -> None:
@@ -39,11 +40,11 @@ class Link:
         self._transport = transport
         self._rest = b""
         self._socket: socket.socket | None = None
-        shared = transport.get_extra_info("socket")
-        shared.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        shared.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SEND_BUFFER_BYTES)
+        plain = transport.get_extra_info("socket")
+        plain.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        plain.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SEND_BUFFER_BYTES)
         if transport.get_extra_info("sslcontext") is None:
-            self._socket = shared.dup()
+            self._socket = plain.dup()
             transport.set_write_buffer_limits(0)  # So `blocked` is true whenever the transport holds a byte.
 
     def __getattr__(self, name: str) -> Any:
@@ -86,22 +87,22 @@ class Link:
                 self._socket = None
 
 
-class LinkedProtocol(WebSocketsSansIOProtocol):
-    """uvicorn's websocket protocol, with each connection's `Link` in `scope["state"]["link"]`."""
+class SharingProtocol(WebSocketsSansIOProtocol):
+    """uvicorn's websocket protocol, with each connection's `SharedSocket` in `scope["state"]["socket"]`."""
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        self.link = Link(cast(asyncio.Transport, transport))
-        self.app_state = self.app_state | {"link": self.link}
-        super().connection_made(cast(asyncio.Transport, self.link))
+        self._shared = SharedSocket(cast(asyncio.Transport, transport))
+        self.app_state = self.app_state | {"socket": self._shared}
+        super().connection_made(cast(asyncio.Transport, self._shared))
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self.link.release()
-        self.link.on_room()
+        self._shared.release()
+        self._shared.on_room()
         super().connection_lost(exc)
 
     def pause_writing(self) -> None:
-        self.link.blocked = True
+        self._shared.blocked = True
 
     def resume_writing(self) -> None:
-        self.link.blocked = False
-        self.link.loop.call_soon(self.link.on_room)
+        self._shared.blocked = False
+        self._shared.loop.call_soon(self._shared.on_room)

@@ -1,0 +1,45 @@
+"""Publishes eye events, trials, markers and triggers on LSL, for LabRecorder and EEG."""
+
+from gazestream.core.events import (
+    Blink,
+    Event,
+    FixationEnd,
+    FixationStart,
+    MarkerEvent,
+    Saccade,
+    TrialResult,
+    TrialStarted,
+    Trigger,
+    to_json,
+    type_of,
+)
+from gazestream.lsl.outlets import marker_outlet
+
+SOURCE_PREFIX = "gazestream-events-"
+_ANALYSES = "sr", "relevance", "participant_sr", "analyses"
+_BULKY = {"layout", "labels", "scanpath", "quality", "dwell_ms", "markers", "triggers", *_ANALYSES}
+
+
+def _time_of(event: Event) -> float | None:
+    """When the thing happened, rather than when it was known. None for what would be told twice."""
+    match event:
+        case FixationStart(resting=False) | Saccade() | Blink() | TrialStarted():
+            return event.start_s
+        case FixationEnd() | TrialResult(partial=False):
+            return event.end_s
+        case Trigger() | MarkerEvent(stream=None):
+            return event.t_s
+    return None
+
+
+class MarkerOutlet:
+    """The LSL stream `<stream> events`."""
+
+    def __init__(self, stream: str) -> None:
+        self._outlet = marker_outlet(f"{stream} events", SOURCE_PREFIX + stream)
+
+    def push(self, event: Event, to_lsl_s: float) -> None:
+        if (t_s := _time_of(event)) is not None:
+            fields = {name: getattr(event, name) for name in event.__struct_fields__ if name not in _BULKY}
+            text = to_json({"type": type_of(event)} | fields).decode()
+            self._outlet.push_sample([text], t_s + to_lsl_s)

@@ -1,0 +1,104 @@
+"""Listens to the other marker streams on this machine, such as an experiment's or a tracker's messages."""
+
+import logging
+import math
+import socket
+import threading
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import pylsl
+from pylsl import local_clock
+
+from gazestream.core.errors import GazestreamError
+from gazestream.core.inputs import Marker
+from gazestream.core.samples import to_us
+from gazestream.lsl.inlet import PATIENCE_S, describe, reaching
+from gazestream_service.stations.marker_outlet import SOURCE_PREFIX
+
+log = logging.getLogger("gazestream")
+
+Deliver: TypeAlias = Callable[[str | None, list[Marker]], None]
+"""Is given markers, and the name of the gaze stream that they belong to, if they belong to one."""
+
+MAX_STREAMS = 64
+_OUR_OWN = SOURCE_PREFIX, "gazestream-script-"
+_MAX_TEXT = 65_536
+_AT_ONCE = 256
+_WAIT_S = 0.5
+_RETRY_S = 2.0
+_FOREIGN_S = -3600.0, 10.0  # Stamps that are further from now are on some other clock, and go by arrival.
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
+
+
+class MarkerStreams:
+    """A thread for each stream. From other machines it takes only `trials_from` and a driver's messages."""
+
+    def __init__(self, trials_from: str | None, deliver: Deliver, closing: threading.Event) -> None:
+        self._trials_from, self._deliver, self._closing = trials_from, deliver, closing
+        self._hostname = socket.gethostname()
+        self._threads: dict[str, threading.Thread] = {}
+
+    def offer(self, info: pylsl.StreamInfo) -> None:
+        """Take any stream that discovery sees."""
+        if info.uid() in self._threads or not self._wanted(info):
+            return
+        if len(self._threads) < MAX_STREAMS or info.name() == self._trials_from:
+            thread = threading.Thread(target=self._run, args=[info], name="markers", daemon=True)
+            self._threads[info.uid()] = thread
+            thread.start()
+
+    def forget_ended(self) -> None:
+        self._threads = {uid: thread for uid, thread in self._threads.items() if thread.is_alive()}
+
+    def _wanted(self, info: pylsl.StreamInfo) -> bool:
+        if info.name() == self._trials_from:
+            return True
+        is_text, irregular = info.channel_format() == pylsl.cf_string, info.nominal_srate() == 0
+        if info.type().lower() in ("markers", "marker", "events", "triggers"):
+            is_markers = is_text or irregular
+        else:
+            is_markers = is_text and irregular
+        near = info.hostname() == self._hostname or info.source_id().startswith("gazestream/")
+        return is_markers and near and not info.source_id().startswith(_OUR_OWN)
+
+    def _run(self, info: pylsl.StreamInfo) -> None:
+        """The inlet opens first, since LSL delivers only what is pushed after that."""
+        name = info.name()
+        try:
+            with reaching(name):
+                inlet = pylsl.StreamInlet(info, recover=False, as_numpy=True)
+                inlet.open_stream(PATIENCE_S)
+                gaze_stream = describe(info).facts.get("gaze")
+                inlet.time_correction(PATIENCE_S)
+                log.info("Recording the markers of %r.", name)
+                while not self._closing.is_set():
+                    if markers := self._pull(inlet, name):
+                        self._deliver(gaze_stream, markers)
+        except GazestreamError as error:
+            log.debug("Markers: %s", error)
+        except Exception:
+            log.exception("The markers of %r cannot be read.", name)
+        self._closing.wait(_RETRY_S)
+
+    @staticmethod
+    def _pull(inlet: pylsl.StreamInlet, stream: str) -> list[Marker]:
+        """The first channel is the marker's name, and any others are its value."""
+        markers: list[Marker] = []
+        while not markers or (len(markers) < _AT_ONCE and inlet.samples_available()):
+            values, stamp_s = inlet.pull_sample(_WAIT_S)
+            if values is None:
+                break
+            now_s = local_clock()
+            t_s = stamp_s + inlet.time_correction(PATIENCE_S)
+            if not (math.isfinite(t_s) and _FOREIGN_S[0] < t_s - now_s < _FOREIGN_S[1]):
+                t_s = now_s
+            name, *rest = map(_text, values)
+            value = " ".join(rest)[:_MAX_TEXT] if rest else None
+            markers.append(Marker(to_us(t_s), name[:_MAX_TEXT], value, stream))
+        return markers

@@ -1,0 +1,179 @@
+"""Turns clients' requests into a station's commands and answers, in the station's thread."""
+
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import Any, TypeAlias
+
+from msgspec import Raw
+from msgspec.structs import asdict
+from pylsl import local_clock
+
+from gazestream.core.errors import GazestreamError, InputError, ServiceError, listed
+from gazestream.core.events import encode, to_json
+from gazestream.core.inputs import DriftCheck, Marker, Target, Unwatch, Value, Watch
+from gazestream.core.layout import Aoi
+from gazestream.core.samples import to_s, to_us
+from gazestream_service import protocol
+from gazestream_service.delivery.broadcast import SESSION, Subscription
+from gazestream_service.delivery.sockets import frame
+from gazestream_service.protocol import ALL_ANALYSES, TOPICS, Noted
+from gazestream_service.stations.callers import Caller, Receipt, Recent
+from gazestream_service.stations.marks import RecordingStops
+from gazestream_service.stations.station import Station
+from gazestream_service.stations.trials import Trials
+
+Respond: TypeAlias = Callable[[Any], None]
+"""Is given a request's result, as an object or as JSON, or the GazestreamError that refuses it."""
+
+_OLDEST_MARKER_US = 3600 * 10**6  # A client may send it after a long outage. Older is surely another clock.
+
+
+def with_age(body: bytes, age_s: float | None) -> bytes:
+    """A message as `get` gives it."""
+    comma = b"" if body == b"{}" else b","
+    return b'%b%b"age_s":%b}' % (body[:-1], comma, to_json(age_s))
+
+
+def _outcome(answer: Future[bytes]) -> bytes | GazestreamError:
+    try:
+        return answer.result()
+    except GazestreamError as error:
+        return error
+
+
+class Requests:
+    """Answers the same way on the websocket and over HTTP."""
+
+    def __init__(self, station: Station, stops: RecordingStops) -> None:
+        self._station, self._stops = station, stops
+        self._trials = Trials(station, stops)
+        self._markers: Recent[tuple[int, str, Value | None], None] = Recent(4096)
+        self._drift_checks: Recent[DriftCheck, Future[bytes]] = Recent(64)
+        self._watchers: Recent[str, Caller] = Recent(1024)
+
+    def answer(self, request: protocol.Request, caller: Caller, receipt: Receipt, respond: Respond) -> None:
+        """Calls `respond` once: now, or when the samples have come that the answer needs."""
+        try:
+            if isinstance(request, protocol.Subscribe):
+                self._subscribe(request, caller, respond)
+                return
+            result = self._carry_out(request, caller, receipt)
+        except GazestreamError as error:
+            result = error
+        except BaseException as error:
+            respond(ServiceError(f"an internal fault ({error!r}); see the service's log", "fault"))
+            raise
+        if isinstance(result, Future):
+            result.add_done_callback(lambda answer: respond(_outcome(answer)))
+            self._stops.settle()
+            self._station.session.expire(local_clock())
+        else:
+            respond(result)
+
+    def join(self, caller: Caller, subscription: Subscription, seq: int) -> None:
+        """Take a client from another station. The numbers that it sees keep rising from `seq`."""
+        assert caller.outbox
+        broadcast = self._station.broadcast
+        broadcast.seq = max(broadcast.seq, seq)
+        broadcast.subscribe(caller.outbox, subscription)
+
+    def leave(self, caller: Caller, receipt: Receipt) -> None:
+        """A client's watches outside trials go with it. Its trial stays open, in case it returns."""
+        assert caller.outbox
+        caller.gone = True
+        self._station.broadcast.subscribe(caller.outbox, Subscription())
+        for name in [name for name, watcher in self._watchers.items() if watcher is caller]:
+            del self._watchers[name]
+            self._station.note(Unwatch(receipt.now_us, name))
+
+    def _carry_out(self, request: protocol.Request, caller: Caller, receipt: Receipt) -> Any:
+        match request:
+            case protocol.StartTrial():
+                return self._trials.start(request, caller, receipt)
+            case protocol.UpdateLayout():
+                return self._trials.update(request, caller, receipt)
+            case protocol.EndTrial():
+                return self._trials.end(request, caller, receipt)
+            case protocol.ReviewTrial():
+                return self._trials.review(request)
+            case protocol.AddMarker():
+                return self._mark(request, receipt)
+            case protocol.StartWatch():
+                return self._watch(request, caller, receipt)
+            case protocol.CancelWatch():
+                t_us = receipt.time_us(request.t_s)
+                self._station.note(Unwatch(t_us, request.name))
+                return Noted(request.name, to_s(t_us))
+            case protocol.ValidatePoint() | protocol.CheckDrift():
+                return self._measure(request, receipt)
+            case protocol.Get():
+                return with_age(self._latest(request.topic), self._station.timing.age_s(local_clock()))
+        raise AssertionError(request)
+
+    def _subscribe(self, request: protocol.Subscribe, caller: Caller, respond: Respond) -> None:
+        broadcast = self._station.broadcast
+        available = self._available(*(topic for topic in request.topics if topic != ALL_ANALYSES))
+        subscription = Subscription(frozenset(request.topics), request.gaze_hz)
+        missed = broadcast.catch_up(
+            subscription, request.since if request.session in (None, SESSION) else None
+        )
+        head = protocol.Subscribed(self._station.name, SESSION, broadcast.seq, request.topics, available)
+        if caller.outbox is None:
+            respond(protocol.Polled(**asdict(head), messages=[Raw(message.body) for message in missed]))
+            return
+        respond(head)
+        for message in missed:
+            caller.outbox.push(message.topic, message.seq, frame(message.body))
+        broadcast.subscribe(caller.outbox, subscription)
+
+    def _available(self, *wanted: str) -> list[str]:
+        """Every topic. Raises unless those that are `wanted` are among them."""
+        available = [*TOPICS, *self._station.session.pipeline.topics]
+        if unknown := [topic for topic in wanted if topic not in available]:
+            raise InputError(
+                f"there is no topic {unknown[0]!r}; there are {listed(available, 50)}", "bad_request"
+            )
+        return available
+
+    def _latest(self, topic: str) -> bytes:
+        station = self._station
+        self._available(topic)
+        if body := station.broadcast.latest.get(topic):
+            return body
+        present = None if topic in TOPICS else station.session.pipeline.latest(topic)
+        return encode(present) if present else b"{}"
+
+    def _mark(self, request: protocol.AddMarker, receipt: Receipt) -> Noted:
+        t_us = receipt.time_us(request.t_s, receipt.now_us - _OLDEST_MARKER_US)
+        marker = t_us, request.name, request.value
+        if request.t_s is None or marker not in self._markers:
+            self._station.note(Marker(*marker))
+            self._markers[marker] = None
+        return Noted(request.name, to_s(t_us))
+
+    def _watch(self, request: protocol.StartWatch, caller: Caller, receipt: Receipt) -> Noted:
+        t_us = receipt.time_us(request.t_s)
+        shapes = request.rect, request.ellipse, request.polygon
+        if sum(shape is not None for shape in shapes) > 1:
+            raise InputError(f"watch {request.name!r} has several shapes; give one", "bad_request")
+        shape = Aoi(request.name, *shapes) if any(shapes) else None
+        duration_us = to_us(request.duration_s or 0)
+        self._station.note(Watch(t_us, request.name, request.on, request.aoi, shape, duration_us))
+        self._watchers.pop(request.name, None)
+        if caller.outbox and self._station.open_trial is None:
+            self._watchers[request.name] = caller
+        return Noted(request.name, to_s(t_us))
+
+    def _measure(
+        self, request: protocol.ValidatePoint | protocol.CheckDrift, receipt: Receipt
+    ) -> Future[bytes]:
+        station = self._station
+        t_us = receipt.time_us(request.t_s)
+        until_s = receipt.until_s(t_us, station.source is not None)
+        look = t_us, t_us - to_us(request.duration_s), request.x_px, request.y_px
+        if isinstance(request, protocol.ValidatePoint):
+            return station.note(Target(*look, request.first), until_s, request.participant)
+        check = DriftCheck(*look, request.apply)
+        if check not in self._drift_checks:
+            self._drift_checks[check] = station.note(check, until_s, request.participant)
+        return self._drift_checks[check]
