@@ -58,7 +58,7 @@ def test_a_bind_beyond_loopback_makes_a_token_and_demands_it():
     with serving("--host", "0.0.0.0") as service:
         token = until(lambda: re.search(r"\?token=(\S+)", service.process.output()))[1]
         assert statuses(service) == statuses(service, query="?token=wr%C3%B6ng") == (401, 401)
-        assert service.http("/")[0] == service.http("/metrics")[0] == 401
+        assert service.http("/health")[0] == service.http("/metrics")[0] == 401
         assert statuses(service, query=f"?token={token}") == (200, 200)
         assert statuses(service, Authorization=f"Bearer {token}") == (200, 200)
         assert statuses(service, "other.example", query=f"?token={token}") == (403, 403)

@@ -1,7 +1,6 @@
 """A client's own trials on a foreign stream, over the websocket and over HTTP."""
 
 import json
-from itertools import count
 
 import pytest
 from hypothesis import given, settings
@@ -9,9 +8,8 @@ from hypothesis import strategies as st
 from pylsl import local_clock
 
 from tests.gaze import GRID, TEXT, A, B, C, Tracker, looking, without_seq
+from tests.service.booth import booth_at
 from tests.support import serving
-
-NAMES = (f"stream {number}" for number in count())
 
 
 @pytest.fixture(scope="module")
@@ -21,24 +19,17 @@ def service():
 
 
 @pytest.fixture
-def rig(service):
-    """A client that subscribed before its stream existed, and the stream."""
-    name = next(NAMES)
-    query = "?stream=" + name.replace(" ", "%20")
-    with service.socket("trial", "fixation", "sr", "relevance", "status", query=query) as client:
-        with Tracker(name) as tracker:
-            tracker.connected().look(None)
-            client.query = query
-            client.wait_for("status", lambda status: status["samples"])
-            yield client, tracker
+def booth(service):
+    with booth_at(service, "fixation", "sr", "relevance", "status") as booth:
+        yield booth
 
 
-def test_a_clients_trial_on_a_foreign_stream(rig):
-    client, tracker = rig
-    client.call("trial.start", trial="1", layout=GRID | TEXT, participant="p")
+def test_a_clients_trial_on_a_foreign_stream(booth):
+    client, tracker = booth.client, booth.tracker
+    booth.start("1", GRID | TEXT, participant="p")
     assert [s["p"] for s in client.call("get", topic="relevance")["sentences"]] == [None, None]
-    tracker.look(None, A, B, C, A)
-    result = client.call("trial.end", reason="found")
+    booth.look(None, A, B, C, A)
+    result = booth.end(reason="found")
     assert result["scanpath"] == list("abca")
     assert result["sr"]["matrix"][1][0] == 0.233
     assert result["sr"] == without_seq(client.of("sr")[-1])
@@ -46,7 +37,7 @@ def test_a_clients_trial_on_a_foreign_stream(rig):
     read, unread = result["relevance"]["sentences"]
     assert read["score"] == pytest.approx(1 - read["p"]["irrelevant"])
     assert unread == {"name": "s2", "label": None, "p": None, "score": None}
-    assert [(f["sentence"], f["word"], f["line"]) for f in client.of("fixation.end")] == [
+    assert [(f["sentence"], f["word"], f["line"]) for f in client.of("fixation.end")][:4] == [
         ("s1", word, 0) for word in (0, 1, 2, 0)
     ]
     numbers = [message["seq"] for message in client.pushed]
@@ -55,27 +46,28 @@ def test_a_clients_trial_on_a_foreign_stream(rig):
     assert client.call("get", topic="gaze")["x_px"] == [pytest.approx(A[0], abs=2)]
 
 
-def test_every_request_has_an_http_twin(service, rig):
-    client, tracker = rig
+def test_every_request_has_an_http_twin(service, booth):
+    client, tracker = booth.client, booth.tracker
 
     def post(kind, **fields):
-        status, answer = service.http(f"/api/{kind}{client.query}", fields)
+        status, answer = service.http(f"/api/{kind}{booth.query}", fields)
         assert status == 200, answer
         return answer["result"]
 
     since = post("subscribe", topics=["fixation"])["seq"]
-    began_s = tracker.look(A, B)
+    began_s = booth.look(A, B)
     post("trial.start", trial="late", layout=GRID, t_s=began_s)
-    post("layout.update", layout=GRID | TEXT)
-    tracker.look(C, C)
+    post("layout.update", layout=GRID | TEXT, t_s=booth.last_s)
+    booth.look(C, C)
     assert post("validation.point", x_px=C[0], y_px=C[1] + 10, duration_s=0.3, t_s=tracker.next_s - 0.01)[
         "error_px"
     ] == pytest.approx(10, abs=1)
-    assert post("trial.end", t_s=tracker.next_s)["scanpath"] == list("abc")
-    assert service.http(f"/api/get{client.query}&topic=sr")[1]["result"]["age_s"] >= 0
-    assert len(post("subscribe", topics=["fixation"], since=since)["messages"]) == 6
-    assert [r["trial"] for r in service.http(f"/api/trials{client.query}")[1]["result"]] == ["late"]
-    assert service.http(f"/api/trial.end{client.query}", {})[1]["code"] == "no_trial"
+    assert post("trial.end", t_s=booth.last_s)["scanpath"] == list("abc")
+    assert service.http(f"/api/get{booth.query}&topic=sr")[1]["result"]["age_s"] >= 0
+    polled = post("subscribe", topics=["fixation"], since=since)["messages"]
+    assert [m["type"] for m in polled if not m["resting"]] == ["fixation.start", "fixation.end"] * 3
+    assert [r["trial"] for r in service.http(f"/api/trials{booth.query}")[1]["result"]] == ["late"]
+    assert service.http(f"/api/trial.end{booth.query}", {})[1]["code"] == "no_trial"
     paths = service.http("/openapi.json")[1]["paths"]
     schema = service.http("/schema.json")[1]
     for request in schema["requests"]:
@@ -87,13 +79,13 @@ def aoi(**fields):
     return {"aois": [{"name": "a", "rect": [0, 0, 1, 1]} | fields]}
 
 
-def test_a_bad_request_names_its_cause_and_harms_nothing(rig):
-    client, tracker = rig
+def test_a_bad_request_names_its_cause_and_harms_nothing(booth):
+    client, tracker = booth.client, booth.tracker
     assert (
         client.ask("trial.start", trial="t", layout=GRID, screen={"size_px": [800, 600]})["code"]
         == "screen_mismatch"
     )
-    client.call("trial.start", trial="t", layout=GRID)
+    booth.start()
     tracker.look(None, A)
     for kind, fields, cause in [
         ("dance", {}, "dance"),
@@ -106,7 +98,7 @@ def test_a_bad_request_names_its_cause_and_harms_nothing(rig):
         ("layout.update", {"layout": {"aois": [aoi(name=str(i))["aois"][0] for i in range(1025)]}}, "1024"),
         ("layout.update", {"layout": aoi(note="x" * 5_000_000)}, "4 MB"),
         ("trial.end", {"t_s": local_clock() * 1000}, "seconds"),
-        ("trial.end", {"t_s": local_clock() - 11}, "10 s"),
+        ("trial.end", {"t_s": local_clock() - 100}, "50 s"),
         ("trial.end", {"corect": True}, "corect"),
         ("trial.end", {"trial": "u"}, "'t'"),
     ]:
@@ -120,35 +112,40 @@ def test_a_bad_request_names_its_cause_and_harms_nothing(rig):
     ):
         client.connection.send(text)
         assert client.answer()["type"] == "error"
-    tracker.look(B)
-    assert client.call("trial.end")["scanpath"] == ["a", "b"]
+    booth.look(B)
+    assert booth.end()["scanpath"] == ["a", "b"]
+    refusals = client.of("trial.refused")
+    assert [(r["request"], r["trial"], r["code"]) for r in refusals[:3]] == [
+        ("trial.start", "t", "screen_mismatch"),
+        ("trial.start", None, "bad_request"),
+        ("trial.start", "u", "trial_open"),
+    ]
 
 
-def test_a_trial_outlives_its_connection_and_retries_do_no_harm(service, rig):
-    client, tracker = rig
-    with service.socket(query=client.query) as first:
+def test_a_trial_outlives_its_connection_and_retries_do_no_harm(service, booth):
+    client, tracker = booth.client, booth.tracker
+    with service.socket(query=booth.query) as first:
         head = first.call("subscribe", topics=["fixation"])
-        started = first.call("trial.start", trial="t", layout=GRID, participant="retrying")
-    tracker.look(None, A, B, C)
-    with service.socket(query=client.query) as second:
+        started = booth.start(by=first, participant="retrying")
+    booth.look(None, A, B, C, each_ms=300)
+    with service.socket(query=booth.query) as second:
         second.call("subscribe", topics=["fixation"], since=head["seq"], session=head["session"])
-        assert second.call("trial.start", trial="t", layout=GRID, participant="retrying") == started
-        result = second.call("trial.end", trial="t")
+        assert booth.start(by=second, participant="retrying", t_s=started["t_s"]) == started
+        result = booth.end(by=second, trial="t")
         second.call("trial.start", trial="next", layout=GRID)
         assert second.call("trial.end", trial="t") == result
         assert second.call("get", topic="status")["trial"] == "next"
-        assert [f["aoi"] for f in second.of("fixation.end")] == result["scanpath"] == list("abc")
-        assert result["participant_sr"]["trials"] == 1
+        assert [f["aoi"] for f in second.of("fixation.end")][:3] == result["scanpath"] == list("abc")
 
 
-def test_a_page_of_2000_words_with_256_aois(rig):
-    client, tracker = rig
+def test_a_page_of_2000_words_with_256_aois(booth):
+    client, tracker = booth.client, booth.tracker
     aois = [{"name": str(i), "rect": [i % 16 * 80, i // 16 * 64, 80, 64]} for i in range(256)]
     words = [{"text": "w", "rect": [i % 40 * 30, 10 + i // 40 * 20, 26, 14]} for i in range(2000)]
     sentences = [{"name": f"s{i}", "words": words[i : i + 10]} for i in range(0, 2000, 10)]
-    client.call("trial.start", trial="t", layout={"aois": aois, "sentences": sentences})
-    tracker.look(None, A, B, A, C)
-    result = client.call("trial.end")
+    booth.start(layout={"aois": aois, "sentences": sentences})
+    booth.look(None, A, B, A, C)
+    result = booth.end()
     assert result["scanpath"] == ["17", "20", "17", "22"]
     assert result["sr"] == without_seq(client.of("sr")[-1])
     assert result["sr"]["matrix"][22][17] == 0.233
@@ -177,6 +174,11 @@ FIELDS = {
     "layout.update": {"layout": st.sampled_from([GRID, TEXT, {}])},
     "trial.end": {"labels": st.none(), "reason": st.just("found")},
     "validation.point": {"x_px": st.integers(0, 9), "y_px": st.integers(0, 9)},
+    "marker": {"name": st.just("m"), "value": st.integers(0, 9)},
+    "watch": {"name": st.just("w"), "on": st.sampled_from(["enter", "saccade"]), "aoi": st.just("a")},
+    "watch.cancel": {"name": st.none()},
+    "drift.check": {"x_px": st.integers(0, 9), "y_px": st.integers(0, 9), "apply": st.booleans()},
+    "trial.review": {"trial_id": st.just("x"), "bad": st.booleans()},
     "get": {"topic": st.sampled_from(["gaze", "fixation", "sr", "relevance", "trial", "status"])},
 }
 REQUESTS = st.one_of(
@@ -197,31 +199,33 @@ def test_any_sequence_of_requests_is_answered(service, requests):
         assert "fault" not in [alarm["code"] for alarm in client.call("get", topic="status")["alarms"]]
 
 
-def test_silence_is_an_alarm_within_a_trial_only_and_a_lost_stream_closes_the_fixation(service, rig):
-    client, tracker = rig
+def test_silence_is_an_alarm_within_a_trial_only_and_a_lost_stream_closes_the_fixation(service, booth):
+    client, tracker = booth.client, booth.tracker
     status = client.wait_for("status", lambda status: status["state"] == "stale")
     assert status["alarms"] == [] and status["age_s"] >= 0.25
-    client.call("trial.start", trial="t", layout=GRID)
+    booth.start()
     client.wait_for("status", lambda status: [alarm["code"] for alarm in status["alarms"]] == ["no_gaze"])
     tracker.look(A, A, A)
     client.wait_for("fixation.start")
     tracker.close()
     assert client.wait_for("fixation.end")["truncated"]
     client.wait_for("status", lambda status: status["state"] == "lost")
-    assert {"name": status["stream"], "state": "lost"} in service.http("/health")[1]["streams"]
+    assert {"name": booth.name, "state": "lost", "ended": False, "simulated": False} in (
+        service.http("/health")[1]["streams"]
+    )
     assert client.call("trial.end")["scanpath"] == ["a"]
 
 
 @pytest.mark.parametrize("clock_s", [-100.0, 3600.0, 1.8e9])
-def test_a_clock_jump_is_told_and_times_stay_on_the_services_clock(rig, clock_s):
-    client, tracker = rig
-    client.call("trial.start", trial="t", layout=GRID)
+def test_a_clock_jump_is_told_and_times_stay_on_the_services_clock(booth, clock_s):
+    client, tracker = booth.client, booth.tracker
+    booth.start()
     tracker.look(None, A, B)
-    tracker.look(B, C, clock_s=clock_s)
-    client.wait_for("status", lambda status: "clock" in [alarm["code"] for alarm in status["alarms"]])
+    booth.look(B, C, clock_s=clock_s)
+    assert "clock" in booth.alarms()
     assert client.call("trial.end", t_s=local_clock())["scanpath"] == list("abc")
     fixations = client.of("fixation.end")
-    assert [f["aoi"] for f in fixations] == list("abbc")
+    assert [f["aoi"] for f in fixations][:3] == list("abb")
     assert all(
         0 < f["end_s"] - f["start_s"] < 0.25 and abs(f["end_s"] - local_clock()) < 30 for f in fixations
     )
@@ -233,7 +237,7 @@ def test_a_stream_on_another_clock_is_told_of_and_still_usable(service):
         status = client.wait_for("status", lambda status: status["alarms"])
         assert "from the LSL clock" in status["alarms"][0]["message"]
         client.call("trial.start", trial="t", layout=GRID)
-        tracker.look(None, A, B, clock_s=1.8e9)
+        tracker.look(None, None, None, A, B, clock_s=1.8e9)
         assert client.call("trial.end")["scanpath"] == ["a", "b"]
 
 

@@ -17,6 +17,7 @@ from gazestream.pipeline.pipeline import Pipeline
 from gazestream_service.delivery import broadcast, outbox
 from gazestream_simulators.viewers import screen_for, session
 from tests.gaze import GRID, A, B, C, Tracker
+from tests.service.booth import metric
 from tests.support import Socket, running, serving, until
 
 TOPICS = ["gaze", "fixation", "saccade", "sr", "relevance", "trial"]
@@ -39,12 +40,6 @@ def flooding(url):
         stop.set()
         sock.shutdown(socket.SHUT_RDWR)
         thread.join()
-
-
-def metric(service, name):
-    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(service.url + "/metrics") as page:
-        families = text_string_to_metric_families(page.read().decode())
-        return next(sample.value for family in families for sample in family.samples if sample.name == name)
 
 
 def test_a_stalled_and_a_flooding_client_cost_a_healthy_one_no_event():
@@ -99,9 +94,9 @@ def test_many_fast_trackers_lose_nothing_and_one_that_dies_leaves_the_others_run
 def test_a_client_that_returns_too_late_is_told_what_it_lost(monkeypatch):
     monkeypatch.setattr(broadcast, "MAX_KEPT", 4)
     station = broadcast.Broadcast()
-    for kind in ("trial.start", "fixation.end", "fixation.end", "sr", "fixation.end", "sr", "blink"):
+    for kind in ("trial.start", "fixation.end", "fixation.end", "sr", "fixation.end", "sr", "bshared"):
         station.publish(kind, b'{"type":"%b"}' % kind.encode())
-    missed = station.catch_up(["trial", "fixation", "sr"], since=0)
+    missed = station.catch_up(broadcast.Subscription(["trial", "fixation", "analyses"]), since=0)
     assert missed[0].body == b'{"type":"gap","skipped":{"sr":1},"lost":[1,3],"seq":0}'
     assert [message.seq for message in missed[1:]] == [1, 5, 6]
 
@@ -109,13 +104,13 @@ def test_a_client_that_returns_too_late_is_told_what_it_lost(monkeypatch):
 def test_a_queue_past_its_limit_drops_its_oldest_events_but_no_reply_and_says_so(monkeypatch):
     monkeypatch.setattr(outbox, "MAX_QUEUED_BYTES", 100)
     written = []
-    link = Mock(lock=threading.RLock(), closed=False, blocked=False, write=written.append)
-    link.try_send.return_value = False
-    queue = outbox.Outbox(link)
+    shared = Mock(lock=threading.RLock(), closed=False, blocked=False, write=written.append)
+    shared.try_send.return_value = False
+    queue = outbox.Outbox(shared)
     queue.reply(b"reply")
     for seq in range(1, 21):
         queue.push("fixation", seq, b"<%08d>" % seq)
-    link.on_room()
+    shared.on_room()
     gap, rest = json.loads(written[0][2:]), b"".join(written[1:])
     first, last = gap["lost"]
     assert (first, gap["skipped"]) == (1, {"fixation": last})
