@@ -68,7 +68,10 @@ class Booth:
 def booth_at(service, *topics, name=None, **options):
     """The client subscribes before its stream exists."""
     name = name or f"booth{next(_NUMBERS)}"
-    with service.socket("trial", *topics, query=f"?stream={name}") as client, Tracker(name, **options) as tracker:
+    with (
+        service.socket("trial", *topics, query=f"?stream={name}") as client,
+        Tracker(name, **options) as tracker,
+    ):
         booth = Booth(service, client, tracker.connected(), name)
         booth.look(None, each_ms=40)
         yield booth

@@ -36,14 +36,19 @@ def drivers_messages(gaze_name):
 
 def test_other_streams_markers_are_recorded_and_ours_are_sent_out_but_not_taken_in(service, folder):
     with booth_at(service, "marker") as booth:
-        keys, codes = marker_outlet("keys", "keys"), pylsl.StreamInfo("codes", "Markers", 1, 0, "int32", "codes")
+        keys, codes = (
+            marker_outlet("keys", "keys"),
+            pylsl.StreamInfo("codes", "Markers", 1, 0, "int32", "codes"),
+        )
         codes = pylsl.StreamOutlet(codes)
         ours = pylsl.StreamInlet(pylsl.resolve_byprop("name", f"{booth.name} events", timeout=PATIENCE_S)[0])
         ours.open_stream(PATIENCE_S)
         pressed_s = pylsl.local_clock()
         heard(keys).push_sample(["Bär"], pressed_s)
         heard(codes).push_sample([17])
-        assert booth.pushed("marker", lambda m: m["name"] == "Bär")["t_s"] == pytest.approx(pressed_s, abs=0.05)
+        assert booth.pushed("marker", lambda m: m["name"] == "Bär")["t_s"] == pytest.approx(
+            pressed_s, abs=0.05
+        )
         assert booth.pushed("marker", lambda m: m["name"] == "17")["stream"] == "codes"
 
         started = booth.start()

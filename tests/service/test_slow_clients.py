@@ -3,12 +3,10 @@
 import json
 import socket
 import threading
-import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from unittest.mock import Mock
 
-from prometheus_client.parser import text_string_to_metric_families
 from websockets.sync.client import connect
 
 from gazestream.core.events import FixationEnd

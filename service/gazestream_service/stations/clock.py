@@ -149,8 +149,8 @@ class StreamClock:
         if lags.span(_FOLLOWED_OVER_S if self._followed_us else _JUDGED_OVER_S):
             if self._followed_us:
                 self._owed_us = (lags.least_us - self._usual_us) // 2
-            elif abs(lags.last_us - lags.first_us) < _AGREED_US:
-                self._usual_us = min(self._usual_us, max(lags.least_us, lags.last_us - _AGREED_US))
+            elif lags.least_us > min(lags.last_us, 0) - _AGREED_US:  # Not just a stray stamp from the future.
+                self._usual_us = min(self._usual_us, lags.least_us)
             self._set_least(lags.least_us)
             self._lags = _Lags(lag_us, now_s)
 
@@ -194,11 +194,11 @@ class StreamClock:
         since_us = samples.t_us - self.newest_us
         if (span_us := int(since_us[-1])) > 0:
             most_us = int(span_us * _STRETCH)
-            by_us = max(min(self._owed_us, most_us), -most_us, 1 - self._followed_us)
-            samples.t_us[:] += (since_us * (by_us / span_us)).astype(np.int64)
+            by_us = max(min(self._owed_us, most_us), -most_us, -self._followed_us)
+            samples.t_us[:] += np.rint(since_us * (by_us / span_us)).astype(np.int64)
             self._shift_us += by_us
             self._followed_us += by_us
-            self._owed_us -= by_us
+            self._owed_us = self._owed_us - by_us if self._followed_us else 0
 
     def _jump(self, samples: Samples, at: int, step_us: int, by_us: int, now_s: float) -> list[Entry]:
         by_us = max(by_us, 1 - step_us)

@@ -57,8 +57,7 @@ class RecordingStops:
         start_us, end_us = self._ended_trial
         if start_us <= stopped_us and end_us <= station.timing.now_us(local_clock()):
             self._ended_trial = None
-            if station.session.pipeline.waiting:
-                station.note(Silence(end_us))
+            station.note(Silence(end_us))
 
 
 class Marks:
