@@ -57,18 +57,9 @@ class StreamOptions(ScreenOptions, total=False):
     ]
 
 
-class FileOptions(StreamOptions, total=False):
-    """How to read a file."""
+class MessageOptions(TypedDict, total=False):
+    """How an experiment's messages make trials, in a file or on a marker stream."""
 
-    layout: Annotated[
-        PathName | None,
-        Help("Areas and text: a layout file (JSON), or Data Viewer's interest-area report.", "FILE"),
-    ]
-    ias_folder: Annotated[PathName | None, Help("Where the .ias files are that a recording names.", "DIR")]
-    participant: Annotated[str | None, Help("The participant of trials that name none.")]
-    columns: Annotated[
-        Pairs | None, Help("The file's own column names, as t_ms=Time,x_px=GazeX,y_px=GazeY.", "MAP")
-    ]
     trial_start: Annotated[
         str | None,
         Help("Your own message that starts a trial: its first words, with * for any word.", "TEXT"),
@@ -77,6 +68,20 @@ class FileOptions(StreamOptions, total=False):
         str | None, Help("Your own message for the moment that the stimulus appears.", "TEXT")
     ]
     trial_end: Annotated[str | None, Help("Your own message that ends a trial.", "TEXT")]
+    ias_folder: Annotated[PathName | None, Help("Where the .ias files are that a recording names.", "DIR")]
+
+
+class FileOptions(StreamOptions, MessageOptions, total=False):
+    """How to read a file."""
+
+    layout: Annotated[
+        PathName | None,
+        Help("Areas and text: a layout file (JSON), or Data Viewer's interest-area report.", "FILE"),
+    ]
+    participant: Annotated[str | None, Help("The participant of trials that name none.")]
+    columns: Annotated[
+        Pairs | None, Help("The file's own column names, as t_ms=Time,x_px=GazeX,y_px=GazeY.", "MAP")
+    ]
 
 
 class FixationOptions(TypedDict, total=False):

@@ -34,7 +34,7 @@ def describe(paths: Sequence[Path]) -> list[InputFile]:
     """Files that share a name are told apart by their folders or, failing that, by their suffixes."""
     namesakes: dict[str, list[Path]] = {}
     for path in paths:
-        namesakes.setdefault(stem(path), []).append(path.absolute())
+        namesakes.setdefault(stem(path), []).append(_absolute(path))
     labels: dict[Path, Path] = {}
     for group in namesakes.values():
         try:
@@ -46,7 +46,7 @@ def describe(paths: Sequence[Path]) -> list[InputFile]:
     uses = Counter(names.values())
     files = []
     for path in paths:
-        label, name = labels[path.absolute()].as_posix(), names[path.absolute()]
+        label, name = labels[_absolute(path)].as_posix(), names[_absolute(path)]
         ids = digest(bytes(path.resolve())), _fingerprint(path)
         files.append(InputFile(path, label, name if uses[name] == 1 else label, *ids))
     return files
@@ -76,6 +76,10 @@ def folders_for(files: Sequence[InputFile], out: Path) -> list[Path]:
 
 def digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:16]
+
+
+def _absolute(path: Path) -> Path:
+    return path.parent.resolve() / path.name
 
 
 def _base(file: InputFile) -> str:

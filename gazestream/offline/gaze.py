@@ -69,8 +69,7 @@ class KeptGaze:
             same_clock = same_clock and bool(t_us[-1] < later_us)
             later_us, stop = t_us[0], len(t_us)
             if same_clock:
-                stop = int(np.searchsorted(t_us, to_us(result.end_s)))
-                missing -= int(stop < len(t_us) and t_us[stop] == to_us(result.end_s))
+                stop = int(np.searchsorted(t_us, to_us(result.end_s), "right"))
                 start = int(np.searchsorted(t_us, to_us(result.start_s)))
             else:
                 start = max(stop - missing, 0)

@@ -8,13 +8,14 @@ from pathlib import Path
 from typing import TypeAlias
 
 from gazestream.core.errors import InputError
-from gazestream.core.options import FileOptions, PathName, pairs_from, path_from, screen_from
+from gazestream.core.options import FileOptions, MessageOptions, PathName, pairs_from, path_from, screen_from
 from gazestream.recordings.files import ReadOptions, stem
 from gazestream.recordings.messages.marks import Marks
 
 Inputs: TypeAlias = PathName | Iterable[PathName]
 
 _TRACKER_SUFFIXES = {".asc", ".edf", ".xdf", ".xdfz"}
+_BIDS = re.compile(r"_recording-eye\d*_physio\.tsv")
 _TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".xls", ".gzd", ".gazedata"}
 
 
@@ -25,9 +26,13 @@ def reading_from(options: FileOptions) -> ReadOptions:
         columns=pairs_from(options.get("columns"), "--columns"),
         channels=pairs_from(options.get("channels"), "--channels"),
         participant=options.get("participant"),
-        marks=Marks(options.get("trial_start"), options.get("trial_onset"), options.get("trial_end")),
+        marks=marks_from(options),
         ias_folder=path_from(options.get("ias_folder")),
     )
+
+
+def marks_from(options: MessageOptions) -> Marks:
+    return Marks(options.get("trial_start"), options.get("trial_onset"), options.get("trial_end"))
 
 
 def find_files(inputs: Inputs) -> list[Path]:
@@ -62,7 +67,7 @@ def _recordings_in(folder: Path) -> list[Path]:
         for path in folder.rglob("*")
         if path.is_file() and not any(part.startswith((".", "~$")) for part in path.relative_to(folder).parts)
     ]
-    found = [path for path in files if _suffix(path) in _TRACKER_SUFFIXES]
+    found = [path for path in files if _suffix(path) in _TRACKER_SUFFIXES or _BIDS.search(path.name)]
     if not found:
         results = {path.parent for path in files if path.name == "summary.json"}
         results |= {result.parent for result in results if (result.parent / "trials.csv").exists()}

@@ -1,41 +1,63 @@
 """Gives each sample its trial, and the AOI and word that it fell on."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from gazestream.core.samples import Ints
+from gazestream.core.samples import Floats, Ints
 from gazestream.offline.analysis import AnalysedTrial, Analysis
-from gazestream.offline.columns import INDEX, Schema, fields_of
+from gazestream.offline.columns import INDEX, Schema
 from gazestream.offline.gaze import Block
 from gazestream.pipeline.areas import AoiFinder
 
-_PLACE: Schema = {"aoi": pl.String, "sentence": pl.String, "word": pl.Int64}
-SAMPLES: Schema = {
+_SAMPLES: Schema = {
     INDEX: pl.Int64,
     **dict.fromkeys(("t_s", "trial_ms"), pl.Float64),
     **dict.fromkeys(("x_px", "y_px", "pupil"), pl.Float32),
-    **_PLACE,
+    "aoi": pl.String,
+    "sentence": pl.String,
+    "word": pl.Int64,
 }
+_ROWS_AT_ONCE = 50_000
+_NONE = -1
 
 
-def sample_columns(analysis: Analysis) -> Iterator[pl.DataFrame]:
-    """The columns of `SAMPLES`, a block at a time. The analysis must have kept its gaze."""
+def sample_tables(analysis: Analysis) -> Iterator[pl.DataFrame]:
+    """The table of samples in one or more parts. The analysis must have kept its gaze."""
     assert analysis.gaze is not None
+    names = _Names()
     places: dict[int, _Places] = {}
-    for number, block in analysis.gaze.by_trial([trial.result for trial in analysis.trials]):
-        gaze = {"t_s": block.t_us / 1e6, "x_px": block.x_px, "y_px": block.y_px, "pupil": block.pupil}
-        table = pl.DataFrame(gaze, nan_to_null=True)
-        added = {name: pl.lit(None, dtype) for name, dtype in SAMPLES.items() if name not in table.columns}
-        if number is not None:
-            trial = analysis.trials[number]
-            if number not in places:
-                places = {number: _Places(trial)}
-            added[INDEX] = pl.lit(number + 1, pl.Int64)
-            added["trial_ms"] = ((pl.col("t_s") - trial.result.start_s) * 1000).round(3)
-            added |= {column.name: pl.lit(column) for column in places[number].under(block)}
-        yield table.with_columns(**added).select(*SAMPLES)
+    waiting: list[Sequence[NDArray[Any]]] = []
+    rows = 0
+    for trial, block in analysis.gaze.by_trial([trial.result for trial in analysis.trials]):
+        t_s, nowhere = block.t_us / 1e6, np.full(len(block.t_us), _NONE)
+        if trial is None:
+            waiting.append((nowhere, t_s, t_s * np.nan, *block[1:], nowhere, nowhere, nowhere))
+        else:
+            if trial not in places:
+                places = {trial: _Places(analysis.trials[trial], names)}
+            trial_ms = ((t_s - analysis.trials[trial].result.start_s) * 1000).round(3)
+            index = np.full(len(t_s), trial + 1)
+            waiting.append((index, t_s, trial_ms, *block[1:], *places[trial].under(t_s, block)))
+        rows += len(t_s)
+        if rows >= _ROWS_AT_ONCE:
+            yield _table(waiting, names)
+            waiting, rows = [], 0
+    yield _table(waiting, names) if waiting else pl.DataFrame(schema=_SAMPLES)
+
+
+class _Names:
+    """Numbers the names of AOIs and sentences, so that a sample needs only a number for each."""
+
+    def __init__(self) -> None:
+        self.numbers: dict[str, int] = {}
+
+    def number(self, names: Sequence[str | None]) -> Ints:
+        numbers = self.numbers
+        return np.array([_NONE if name is None else numbers.setdefault(name, len(numbers)) for name in names])
 
 
 class _Places:
@@ -44,26 +66,40 @@ class _Places:
     A sample is on the AOI that holds it. In text, where drift is allowed for, it is where its fixation is.
     """
 
-    def __init__(self, trial: AnalysedTrial) -> None:
+    def __init__(self, trial: AnalysedTrial, names: _Names) -> None:
+        stays = trial.stays
+        self._names = names
         self._layouts = [layout for _, layout in trial.layouts]
         self._layouts_s = np.array([t_s for t_s, _ in trial.layouts])
-        self._stays = fields_of(trial.stays, _PLACE).extend(pl.DataFrame([(None,) * 3], _PLACE, orient="row"))
-        self._starts_s = np.array([stay.start_s for stay in trial.stays])
-        self._ends_s = np.array([*(stay.end_s for stay in trial.stays), -np.inf])
+        self._starts_s = np.array([stay.start_s for stay in stays])
+        # Each of these has a last entry for the samples of no fixation.
+        self._ends_s = np.array([*(stay.end_s for stay in stays), -np.inf])
+        self._aois = names.number([*(stay.aoi for stay in stays), None])
+        self._sentences = names.number([*(stay.sentence for stay in stays), None])
+        self._words = np.array([*(_NONE if stay.word is None else stay.word for stay in stays), _NONE])
 
-    def under(self, block: Block) -> pl.DataFrame:
-        t_s = block.t_us / 1e6
+    def under(self, t_s: Floats, block: Block) -> tuple[Ints, Ints, Ints]:
+        """The numbers of each sample's AOI, sentence and word."""
         stay = np.searchsorted(self._starts_s, t_s, "right") - 1
-        places = self._stays[np.where(t_s <= self._ends_s[stay], stay, len(self._starts_s))]
-        if not any(layout.aois for layout in self._layouts):
-            return places
-        shown: Ints = np.maximum(np.searchsorted(self._layouts_s, t_s, "right") - 1, 0)
+        stay[t_s > self._ends_s[stay]] = _NONE
+        aois = self._aois[stay]
+        shown = np.maximum(np.searchsorted(self._layouts_s, t_s, "right") - 1, 0)
         starts = np.flatnonzero(np.diff(shown, prepend=-1)).tolist()
-        aois = []
         for start, stop in zip(starts, [*starts[1:], len(shown)], strict=True):
-            finder = AoiFinder(self._layouts[shown[start]].aois)
-            found = finder.find_all(
-                block.x_px[start:stop].astype(float), block.y_px[start:stop].astype(float)
-            )
-            aois.append(pl.Series("aoi", finder.names, pl.String).gather(found))
-        return places.with_columns(pl.concat(aois))
+            if areas := self._layouts[shown[start]].aois:
+                finder = AoiFinder(areas)
+                x_px, y_px = block.x_px[start:stop].astype(float), block.y_px[start:stop].astype(float)
+                aois[start:stop] = self._names.number(finder.names)[finder.find_all(x_px, y_px)]
+        return aois, self._sentences[stay], self._words[stay]
+
+
+def _table(blocks: Sequence[Sequence[NDArray[Any]]], names: _Names) -> pl.DataFrame:
+    columns = {
+        name: np.concatenate(parts) for name, parts in zip(_SAMPLES, zip(*blocks, strict=True), strict=True)
+    }
+    texts = pl.Series([*names.numbers, None], dtype=pl.String)
+    return pl.DataFrame(columns, nan_to_null=True).with_columns(
+        pl.col(INDEX, "word").replace(_NONE, None),
+        aoi=texts.gather(columns["aoi"]),
+        sentence=texts.gather(columns["sentence"]),
+    )

@@ -7,7 +7,8 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from gazestream.core.events import Saccade, to_json
+from gazestream.core.events import Saccade, TrialResult, to_json
+from gazestream.core.inputs import Variables
 from gazestream.offline import regions
 from gazestream.offline.analysis import AnalysedTrial, Analysis
 from gazestream.offline.columns import (
@@ -20,7 +21,7 @@ from gazestream.offline.columns import (
     flattened,
     free_columns,
 )
-from gazestream.offline.samples import SAMPLES, sample_columns
+from gazestream.offline.samples import sample_tables
 from gazestream.offline.timeline import Timeline
 from gazestream.offline.word_features import word_table
 
@@ -53,19 +54,6 @@ _TRIAL: Schema = {
     **_floats("start_s", "end_s", "duration_ms"),
     "scanpath": pl.String,
 }
-_TAKEN = {
-    "file",
-    "trial_ms",
-    *NAMES,
-    *OUTCOME,
-    *_TRIAL,
-    *_QUALITY,
-    *_FIXATION,
-    *regions.AOIS,
-    *regions.READING,
-}
-"""A variable of one of these names is renamed, and in the same way in every table."""
-_SAMPLES_AT_ONCE = 50_000
 
 
 class Tables:
@@ -76,13 +64,12 @@ class Tables:
         results = [trial.result for trial in analysis.trials]
         participants = {result.participant or participant for result in results} or {participant}
         self._only_participant = participants.pop() if len(participants) == 1 else None
-        variables = [dict(result.variables) for result in results]
+        self._variables = [_variables_of(result) for result in results]
         rows = []
-        for index, (result, own) in enumerate(zip(results, variables, strict=True), 1):
-            names = result.participant or participant, result.trial, _item(result.item, own), index
+        for index, result in enumerate(results, 1):
+            names = result.participant or participant, result.trial, result.item, index
             rows.append((*names, result.excluded is None, result.excluded, result.correct))
         self._trials = pl.DataFrame(rows, NAMES | OUTCOME, orient="row")
-        self._variables = self._trials.select(INDEX).hstack(free_columns(variables, _TAKEN, "var_"))
         self._starts_s = pl.Series([None, *(result.start_s for result in results)], dtype=pl.Float64)
 
     def all(self) -> dict[str, pl.DataFrame]:
@@ -107,14 +94,7 @@ class Tables:
 
     def samples(self) -> Iterator[pl.DataFrame]:
         """The table of samples, in parts, since all of it at once is larger than the recording."""
-        waiting, rows = [pl.DataFrame(schema=SAMPLES)], 0
-        for part in sample_columns(self._analysis):
-            waiting.append(part)
-            rows += part.height
-            if rows >= _SAMPLES_AT_ONCE:
-                yield self._named(pl.concat(waiting, rechunk=True))
-                waiting, rows = waiting[:1], 0
-        yield self._named(pl.concat(waiting, rechunk=True))
+        return map(self._named, sample_tables(self._analysis))
 
     def _named(self, table: pl.DataFrame) -> pl.DataFrame:
         """Put the trial's names and outcome before each row."""
@@ -124,8 +104,10 @@ class Tables:
         return named.select(*first, pl.exclude(first))
 
     def _with_variables(self, table: pl.DataFrame) -> pl.DataFrame:
-        conditions = self._trials.select(INDEX, "correct").hstack(self._variables.drop(INDEX))
-        return self._named(table).join(conditions, INDEX, "left", maintain_order="left")
+        named = self._named(table)
+        variables = free_columns(self._variables, ["file", "correct", *named.columns], "var_")
+        conditions = self._trials.select(INDEX, "correct").hstack(variables)
+        return named.join(conditions, INDEX, "left", maintain_order="left")
 
     def _timed(self, timeline: Timeline[Any], table: pl.DataFrame, time: str = "start_s") -> pl.DataFrame:
         """Add each event's trial, and its time since that began."""
@@ -137,10 +119,10 @@ class Tables:
         trials = self._analysis.trials
         facts = pl.DataFrame([_trial_row(trial) for trial in trials], _TRIAL, orient="row")
         quality = fields_of((trial.result.quality for trial in trials), _QUALITY)
-        columns = [self._trials, self._variables.drop(INDEX), facts.drop("scanpath"), quality]
-        table = pl.DataFrame([column for frame in columns for column in frame])
+        table = self._trials.hstack(facts).hstack(quality)
+        table = table.hstack(free_columns(self._variables, ["file", *table.columns], "var_"))
         parts = [flattened(_analysis_parts(trial)) for trial in trials]
-        return table.hstack([*free_columns(parts, {*_TAKEN, *table.columns}, "plugin_"), facts["scanpath"]])
+        return table.hstack(free_columns(parts, ["file", *table.columns], "plugin_"))
 
     def _markers(self) -> pl.DataFrame:
         markers = self._analysis.markers
@@ -163,13 +145,10 @@ class Tables:
         return table.hstack(free_columns(fields, {"file", "type", *NAMES, *OUTCOME}, "plugin_"))
 
 
-def _item(item: str | None, variables: dict[str, Any]) -> str | None:
-    """A trial without an item takes it from a variable of that name, which it removes."""
-    if item is None:
-        for name in variables:
-            if name.casefold() == "item":
-                return str(variables.pop(name))
-    return item
+def _variables_of(result: TrialResult) -> Variables:
+    """A trial's variables, but for those that only repeat one of its names."""
+    names = {"participant": result.participant, "trial": result.trial, "item": result.item}
+    return {name: value for name, value in result.variables.items() if str(value) != names.get(name)}
 
 
 def _trial_row(trial: AnalysedTrial) -> tuple[Any, ...]:

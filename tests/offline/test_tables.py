@@ -125,8 +125,8 @@ def test_events_and_samples_go_to_their_own_trial_of_two_with_one_name(late):
     assert rows("triggers", "name") == [("ann", 1, "seen")]
     samples = tables["samples"].group_by("trial_index", "aoi", maintain_order=True).len()
     assert samples.rows() == [
-        *((1, "a", 100), (1, "b", 100), (1, "c", 75), (None, None, 245)),
-        *((2, "c", 5), (2, "a", 100), (2, "b", 75)),
+        *((1, "a", 100), (1, "b", 100), (1, "c", 76), (None, None, 243)),
+        *((2, "c", 5), (2, "a", 100), (2, "b", 76)),
     ]
     assert tables["samples"]["pupil"].unique().to_list() == [4]
 
@@ -147,21 +147,23 @@ def test_trials_whose_clocks_each_start_at_zero_keep_their_own_events_and_sample
 
 def test_variables_keep_their_kind_and_never_replace_a_column():
     first = {"load": 1, "rt": 1, "hard": True, "code": 7, "word": "cat", "^a$": 1, "*": 2, "var_word": 0}
-    second = {"load": 2, "rt": 0.5, "code": "x", "Item": 12, "id": 2**70}
+    second = {"load": 2, "rt": 0.5, "code": "x", "item": 12, "id": 2**70}
     log = rows_trial("1", WORDS, [(A, 200)], variables=first) + rows_trial(
-        "2", WORDS, [(A, 9)], 900, variables=second
+        "2", WORDS, [(A, 9)], 900, variables=second, item="12"
     )
     tables = tables_of(log)
-    columns = "item", "load", "rt", "hard", "code", "var_var_word", "id"
+    columns = "item", "load", "rt", "hard", "code", "id"
     assert tables["trials"].select(columns).rows() == [
-        (None, 1, 1.0, True, "7", "cat", None),
-        ("12", 2, 0.5, None, "x", None, str(2**70)),
+        (None, 1, 1.0, True, "7", None),
+        ("12", 2, 0.5, None, "x", str(2**70)),
     ]
     for name in "reading", "aois", "fixations":
         assert (
             tables[name].select(columns).unique(maintain_order=True).equals(tables["trials"].select(columns))
         )
     assert tables["reading"]["word"].to_list() == [0, 1, 2] * 4
+    assert tables["reading"]["var_var_word"][0] == tables["trials"]["word"][0] == "cat"
+    assert "var_item" not in tables["trials"].columns
 
 
 def test_joined_tables_take_any_mix_of_columns():
