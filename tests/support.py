@@ -1,6 +1,7 @@
 """Real processes, sockets and LSL streams for the tests."""
 
 import json
+import shutil
 import signal
 import socket
 import subprocess
@@ -95,6 +96,20 @@ def _interrupt(process):
         subprocess.run([sys.executable, "-c", _PRESS_CTRL_C, str(process.pid)], check=True)
     else:
         process.send_signal(signal.SIGINT)
+
+
+@contextmanager
+def virtual_screen(width_px, height_px):
+    """An X server with no window manager. Gives the value for DISPLAY."""
+    if not shutil.which("Xvfb"):
+        pytest.skip("needs Xvfb")
+    pytest.importorskip("tkinter")
+    command = ["Xvfb", "-displayfd", "1", "-noreset", "-screen", "0", f"{width_px}x{height_px}x24"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
+        try:
+            yield f":{int(server.stdout.readline())}"
+        finally:
+            server.terminate()
 
 
 class Socket:

@@ -1,15 +1,17 @@
-"""What the publishing loop asks of a tracker."""
+"""What a driver is made of: a `Device` that gives `Batch`es of samples in a `Format`.
+
+This module loads without LSL, so that a driver's options can be shown where that is missing.
+"""
 
 import contextlib
 import logging
 import math
 import queue
 from dataclasses import dataclass, field
-from typing import Generic, Protocol, TypeVar
+from typing import Any, Generic, Literal, NamedTuple, Protocol, TypeVar
 
 from gazestream.core.errors import DeviceError
 from gazestream.core.samples import Screen
-from gazestream.lsl.outlets import DEVICE_TIME, Channel, eye_channels
 
 T = TypeVar("T")
 
@@ -23,34 +25,51 @@ class Unavailable(DeviceError):
     """The tracker is not there now, but may come."""
 
 
+class Setup(NamedTuple):
+    """What every driver is told: the user's `screen`, and with --simulate a `standin` for its SDK."""
+
+    screen: Screen
+    standin: Any = None
+
+
 @dataclass(frozen=True)
 class Format:
-    """What an outlet says about itself. A row is left x, y, pupil, right x, y, pupil, device time, extras.
+    """What a tracker's stream says about itself.
 
-    `source` tells this tracker from others. A rate of 0 is unknown. A tracker that `pauses` is silent
-    between trials; one that has `messages` gets a marker outlet too.
+    A row is left x, y and pupil, right x, y and pupil, the tracker's time in seconds and, with `codes`, the
+    vendor's validity code for each eye. `source` tells this tracker from others. A rate of 0 is unknown.
+    A tracker that `pauses` is silent between trials; one that has `messages` gets a marker stream too.
     """
 
     source: str
     rate_hz: float
     screen: Screen
-    channels: tuple[Channel, ...]
+    unit: Literal["pixels", "normalized"] = "pixels"
+    pupil_unit: str = "arbitrary"
+    codes: bool = False
     pauses: bool = False
     messages: bool = False
 
 
 @dataclass
 class Batch:
-    """What one read brought. Stamps are on the LSL clock; `gaps` counts the losses the tracker reported."""
+    """What one read brought. Stamps are on the LSL clock; `gaps` counts the losses the tracker reported.
+
+    `stopped` says that the tracker is not recording, and that none of its samples is still on its way.
+    """
 
     rows: list[tuple[float, ...]] = field(default_factory=list)
     stamps_s: list[float] = field(default_factory=list)
     messages: list[tuple[str, float]] = field(default_factory=list)
     gaps: int = 0
+    stopped: bool = False
 
 
 class Device(Protocol):
-    """`connect` and `read` raise `Unavailable` to be closed and connected again."""
+    """A tracker. `connect` and `read` raise `Unavailable` to be closed and connected again."""
+
+    name: str
+    """The stream's name, unless the user gives another."""
 
     def connect(self) -> None: ...
 
@@ -82,6 +101,4 @@ class Inbox(Generic[T]):
 
 def tobii_format(source: str, rate_hz: float, screen: Screen) -> Format:
     """Tobii trackers give fractions of the screen, which are pixels only if the user gave its size."""
-    eyes = eye_channels(2, "pixels" if screen.size_px else "normalized", "mm")
-    codes = [Channel(f"{eye}_code", "VendorCode", "code", eye) for eye in ("left", "right")]
-    return Format(source, rate_hz, screen, (*eyes, DEVICE_TIME, *codes))
+    return Format(source, rate_hz, screen, "pixels" if screen.size_px else "normalized", "mm", codes=True)

@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
+from gazestream.core import windows
 from gazestream.core.errors import DeviceError, InputError
 from gazestream.core.samples import Screen
 from gazestream.core.sdks import load_pylink
@@ -35,7 +36,10 @@ def _link_errors() -> Iterator[None]:
         raise Unavailable(f"the EyeLink link failed ({error})") from error
 
 
-class _Link:
+class _EyeLink:
+    """What the three ways share."""
+
+    name = "EyeLink"
     _queue: LinkQueue
 
     @property
@@ -47,7 +51,7 @@ class _Link:
             return self._queue.read()
 
 
-class Listener(_Link):
+class Listener(_EyeLink):
     """Listens beside the experiment's connection, and sends the tracker no command."""
 
     def __init__(self, sdk: Any, address: str, screen: Screen) -> None:
@@ -76,7 +80,8 @@ class Listener(_Link):
         time.sleep(_SETTLE_S)  # the experiment is still configuring the tracker
         if code := self._tracker.broadcastOpen():
             raise Unavailable(f"the EyeLink refused a listener (code {code}); it takes at most four")
-        if hasattr(self._tracker, "dataSwitch"):  # tells the local library, not the tracker, to queue data
+        self._tracker.resetData()  # this and the next call speak to the local library, not to the tracker
+        if hasattr(self._tracker, "dataSwitch"):
             self._tracker.dataSwitch(LINK_DATA)
 
     def _in_use(self) -> bool:
@@ -111,8 +116,9 @@ class Owner(Listener):
         tracker = self._tracker
         if self._in_use():
             raise DeviceError("another program is connected to the EyeLink; leave out --own to listen to it")
-        if code := tracker.open(self._address, 1):  # 1: never evict a program that has just connected
-            raise Unavailable(f"the EyeLink refused the connection (code {code})")
+        # With the 1, it never evicts a program that has just connected. `open()` ignores that argument.
+        tracker.openNode(self._address, 1)
+        tracker.resetData()
         tracker.setOfflineMode()
         tracker.sendCommand("link_sample_data = LEFT,RIGHT,GAZE,GAZERES,AREA,STATUS")
         tracker.sendCommand("link_event_filter = LEFT,RIGHT,MESSAGE")
@@ -120,7 +126,7 @@ class Owner(Listener):
             raise Unavailable(f"the EyeLink did not start recording (code {code})")
 
 
-class _Borrowed(_Link):
+class _Borrowed(_EyeLink):
     """The experiment's own connection, which only the experiment opens and closes."""
 
     def __init__(self, tracker: Any, screen: Screen) -> None:
@@ -149,6 +155,7 @@ def publish_from(
     if tracker.isConnected() == _DUMMY:
         return publishing
     configure(lab)
+    windows.keep_time()
     stop = threading.Event()
     arguments = (_Borrowed(tracker, screen or Screen()), Publisher(name), stop.is_set)
     thread = threading.Thread(target=publish, args=arguments, name=name, daemon=True)

@@ -17,8 +17,8 @@ _RATE = "sample_rate"
 
 def await_reply(read: Callable[[], T], timeout_s: float) -> T:
     """pylink's own waits hold the GIL, so this one polls."""
-    deadline_s = time.monotonic() + timeout_s
-    while not (reply := read()) and time.monotonic() < deadline_s:
+    deadline_s = time.perf_counter() + timeout_s
+    while not (reply := read()) and time.perf_counter() < deadline_s:
         time.sleep(0.0005)
     return reply or read()
 
@@ -46,7 +46,10 @@ class Setup:
     def _ask(self, *names: str) -> None:
         for name in names:
             self._tracker.readRequest(name)
-            reply = await_reply(self._tracker.readReply, _REPLY_S) or ""
+            try:
+                reply = await_reply(self._tracker.readReply, _REPLY_S) or ""
+            except UnicodeDecodeError:  # pylink reads UTF-8 only, and what we ask for is numbers
+                continue
             numbers = [float(number) for number in re.findall(r"-?\d+(?:\.\d+)?", reply)]
             if _plausible(name, numbers):
                 self._values[name] = numbers

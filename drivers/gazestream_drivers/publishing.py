@@ -3,13 +3,17 @@
 import socket
 import time
 from collections.abc import Callable, Sequence
+from operator import itemgetter
 from typing import Any
 
 import pylsl
 
 from gazestream.core.errors import DeviceError, InputError
-from gazestream.lsl.outlets import gaze_outlet, marker_outlet
+from gazestream.lsl.outlets import DEVICE_TIME, Channel, eye_channels, gaze_outlet, marker_outlet
 from gazestream_drivers.device import DEVICE_TIME_COLUMN, Batch, Device, Format, Unavailable, log
+
+RECORDING_STARTED, RECORDING_STOPPED = "RECORDING_STARTED", "RECORDING_STOPPED"
+"""Messages of our own, stamped like a block's first and last sample. They tell a pause from a delay."""
 
 _RETRY_S = 0.25
 _HOLD_S = 5.0
@@ -62,6 +66,7 @@ class Publisher:
         self._gaze: _Outlet | None = None
         self._messages: _Outlet | None = None
         self._last_device_s = float("inf")
+        self._recorded_s: float | None = None  # the last sample's stamp, while the tracker records
 
     @property
     def has_consumers(self) -> bool:
@@ -69,13 +74,21 @@ class Publisher:
 
     def push(self, format: Format, batch: Batch) -> None:
         if format.messages:
-            self._push_messages(format, batch.messages)
+            self._push_messages(format, batch)
         # An outlet's rate is for ever, so one that is unknown is waited for while there are no samples.
         if format is not self._format and (format.rate_hz or batch.rows):
             self._adopt(format)
         if self._gaze is not None:
             self._gaze.push(batch.rows, batch.stamps_s)
         self._count(format, batch)
+        if batch.stopped:
+            self.end_recording()
+
+    def end_recording(self) -> None:
+        """Tell readers that no samples will come for now, so that they need not wait for them."""
+        if self._messages is not None and self._recorded_s is not None:
+            self._messages.push([[RECORDING_STOPPED]], [self._recorded_s])
+        self._recorded_s = None
 
     def close(self) -> None:
         for outlet in (self._gaze, self._messages):
@@ -89,10 +102,16 @@ class Publisher:
         """With this machine's name in it, as every lab's EyeLink has the same address."""
         return f"gazestream/{socket.gethostname()}/{format.source}/{self._name}"
 
-    def _push_messages(self, format: Format, messages: list[tuple[str, float]]) -> None:
+    def _push_messages(self, format: Format, batch: Batch) -> None:
         if self._messages is None:
             source_id = f"{self._source_id(format)}/messages"
-            self._messages = _Outlet(marker_outlet(f"{self._name} messages", source_id))
+            outlet = marker_outlet(f"{self._name} messages", source_id, facts={"gaze": self._name})
+            self._messages = _Outlet(outlet)
+        messages = batch.messages
+        if batch.rows:
+            if self._recorded_s is None:
+                messages = sorted([*messages, (RECORDING_STARTED, batch.stamps_s[0])], key=itemgetter(1))
+            self._recorded_s = batch.stamps_s[-1]
         self._messages.push([[text] for text, _ in messages], [stamp_s for _, stamp_s in messages])
 
     def _adopt(self, format: Format) -> None:
@@ -107,7 +126,7 @@ class Publisher:
                 self._name,
                 self._source_id(format),
                 format.rate_hz,
-                format.channels,
+                _channels(format),
                 format.screen,
                 {fact: "true" for fact, holds in facts.items() if holds},
             )
@@ -127,6 +146,13 @@ class Publisher:
         for row in batch.rows:
             self.gaps += (row[DEVICE_TIME_COLUMN] - self._last_device_s) * format.rate_hz > _GAP_PERIODS
             self._last_device_s = row[DEVICE_TIME_COLUMN]
+
+
+def _channels(format: Format) -> list[Channel]:
+    channels = [*eye_channels(2, format.unit, format.pupil_unit), DEVICE_TIME]
+    if format.codes:
+        channels += [Channel(f"{eye}_code", "VendorCode", "code", eye) for eye in ("left", "right")]
+    return channels
 
 
 def publish(device: Device, publisher: Publisher, done: Callable[[], bool]) -> None:
@@ -151,6 +177,7 @@ def publish(device: Device, publisher: Publisher, done: Callable[[], bool]) -> N
                     log.warning("Waiting: %s.", said)
             finally:
                 device.close()
+                publisher.end_recording()
             if not done():
                 time.sleep(_RETRY_S)
     finally:

@@ -14,7 +14,15 @@ from gazestream.core.errors import DeviceError
 from gazestream.core.samples import Screen
 from gazestream_drivers import tet_bridge
 from gazestream_drivers.clock import ClockMap
-from gazestream_drivers.device import DEVICE_TIME_COLUMN, LOST_EYE, Batch, Inbox, Unavailable, tobii_format
+from gazestream_drivers.device import (
+    DEVICE_TIME_COLUMN,
+    LOST_EYE,
+    Batch,
+    Inbox,
+    Unavailable,
+    log,
+    tobii_format,
+)
 from gazestream_drivers.tet_bridge import BAD_CALIBRATION, BAD_LIBRARY, NO_CALIBRATION, Settings
 
 Emit: TypeAlias = Callable[[list[Any]], None]
@@ -25,6 +33,7 @@ _RATE_HZ = 50
 _WARM_UP_S = 0.5
 _JUMP_S = 0.5
 _STOP_S = 2.0
+_PLAUSIBLE_AGE_S = (-0.005, 10.0)
 _WORST_VALID_CODE = 1
 
 
@@ -50,10 +59,12 @@ def in_python(python: Path, library: str) -> Bridge:
 
 
 class Tet:
-    """TET cannot be asked the time, so its clock is mapped from the samples that arrive soonest.
+    """One Tobii 1750 or x50. Its clock is mapped from the samples that arrive soonest, less their age.
 
-    That leaves the tracker's constant delay, which only the user can give as `latency_s`.
+    The library of 2005 tells that age. Otherwise only the user can give it, as `latency_s`.
     """
+
+    name = "Tobii-1750"
 
     def __init__(self, bridge: Bridge, settings: Settings, screen: Screen, latency_s: float) -> None:
         self._bridge, self._settings, self._latency_s = bridge, settings, latency_s
@@ -74,24 +85,29 @@ class Tet:
         self._thread.start()
         while not self._events:
             self._events = inbox.take()
-        if self._events[0][1][0] == "ended":
-            raise self._failure(*self._events[0][1][1:])
+        _, (kind, *fields) = self._events.pop(0)
+        if kind == "ended":
+            raise self._failure(*fields)
         self._load_calibration = False
-        del self._events[0]
+        if not fields[0] and not self._latency_s:
+            log.warning("This TET library cannot tell a sample's age, so stamps are late; see --latency-ms.")
 
     def read(self) -> Batch:
         events = self._events = self._events or self._inbox.take()
         while events:
             arrival_s, (kind, *fields) = events[0]
-            if kind == "gaze" and not self._clock_jumped(device_s := fields[0] + fields[1] / 1e6, arrival_s):
-                self._add(device_s, arrival_s, fields[2:9], fields[9:])
-                del events[0]
-            elif self._rows:
+            if kind == "gaze":
+                age_s, seconds, microseconds, *eyes = fields
+                device_s, taken_s = seconds + microseconds / 1e6, arrival_s - self._age_s(age_s)
+                if not self._clock_jumped(device_s, taken_s):
+                    self._add(device_s, taken_s, eyes[:7], eyes[7:])
+                    del events[0]
+                    continue
+            if self._rows:
                 return self._stamped()
-            elif kind == "gaze":
-                self._restart_clock()
-            else:
+            if kind == "ended":
                 raise self._failure(*fields)
+            self._restart_clock()
         return self._stamped() if local_clock() > self._warm_at_s else Batch()
 
     def close(self) -> None:
@@ -105,27 +121,32 @@ class Tet:
         self._last_s: float | None = None
         self._warm_at_s = math.inf
 
-    def _clock_jumped(self, device_s: float, arrival_s: float) -> bool:
+    def _age_s(self, told_s: float | None) -> float:
+        """An age beyond belief means that the library has not synchronised its clock."""
+        youngest_s, oldest_s = _PLAUSIBLE_AGE_S
+        return told_s if told_s is not None and youngest_s < told_s < oldest_s else self._latency_s
+
+    def _clock_jumped(self, device_s: float, taken_s: float) -> bool:
         if self._last_s is None:
             return False
-        return device_s < self._last_s or self._to_lsl(device_s) > arrival_s + _JUMP_S
+        return device_s < self._last_s or self._to_lsl(device_s) > taken_s + _JUMP_S
 
-    def _add(self, device_s: float, arrival_s: float, left: Sequence[float], right: Sequence[float]) -> None:
+    def _add(self, device_s: float, taken_s: float, left: Sequence[float], right: Sequence[float]) -> None:
         """The first rows wait until some have come without delay."""
-        self._warm_at_s = min(self._warm_at_s, arrival_s + _WARM_UP_S)
+        self._warm_at_s = min(self._warm_at_s, local_clock() + _WARM_UP_S)
         self._last_s = device_s
-        self._to_lsl.observe(device_s, arrival_s)
+        self._to_lsl.observe(device_s, taken_s)
         self._rows.append((*self._eye(*left), *self._eye(*right), device_s, left[-1], right[-1]))
 
     def _eye(self, *fields: float) -> tuple[float, float, float]:
         x, y, _, _, pupil, _, code = fields
-        if not 0 <= code <= _WORST_VALID_CODE or x == y == -1:
+        if not 0 <= code <= _WORST_VALID_CODE:
             return LOST_EYE
-        return x * self._scale[0], y * self._scale[1], pupil if pupil > 0 else math.nan
+        return x * self._scale[0], y * self._scale[1], pupil
 
     def _stamped(self) -> Batch:
         rows, self._rows = self._rows, []
-        return Batch(rows, [self._to_lsl(row[DEVICE_TIME_COLUMN]) - self._latency_s for row in rows])
+        return Batch(rows, [self._to_lsl(row[DEVICE_TIME_COLUMN]) for row in rows])
 
     def _failure(self, code: int, text: str) -> DeviceError:
         host, port, _, calibration = self._settings

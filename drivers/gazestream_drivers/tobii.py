@@ -43,8 +43,9 @@ def _sdk_errors() -> Iterator[None]:
 
 
 class Tobii:
-    """The SDK's callbacks only enqueue: they run under its lock, and it swallows their exceptions."""
+    """One Tobii. The SDK's callbacks only enqueue: they run under its lock, and it hides their errors."""
 
+    name = "Tobii"
     format: Format
 
     def __init__(

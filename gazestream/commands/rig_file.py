@@ -1,12 +1,15 @@
 """The rig's TOML file: the options of `serve` by name, and a table for the driver that it keeps running."""
 
+import inspect
 import sys
 from collections.abc import Mapping
 from difflib import get_close_matches
 from importlib.metadata import entry_points
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from types import UnionType
+from typing import Annotated, Any, NamedTuple, Union, get_args, get_origin
 
+import msgspec
 import typer
 
 from gazestream.core.errors import InputError, listed
@@ -18,7 +21,6 @@ else:
 
 DEFAULT = Path("gazestream.toml")
 _SHARED_WITH_DRIVER = ("screen_px", "screen_mm", "distance_mm", "lab")
-_PLACES = ("FILE", "DIR")
 _LIMIT_BYTES = 1 << 20
 
 
@@ -54,7 +56,7 @@ def _take_defaults(context: typer.Context, file: Path | None) -> Path | None:
     if file is None and not DEFAULT.is_file():
         return None
     rig = read_rig(file or DEFAULT)
-    serve = context.command if context.command.name == "serve" else _command("serve")
+    serve = _command("serve")
     context.default_map = _values(serve, rig.options, rig.file)
     context.meta["rig"] = rig
     return rig.file
@@ -84,12 +86,13 @@ def driver_arguments(context: typer.Context) -> list[str] | None:
     values = {name: context.params[name] for name in _SHARED_WITH_DRIVER if context.params.get(name)}
     values |= _values(drivers[kind], options, rig.file)
     arguments = []
-    for option in drivers[kind].params:
-        value = values.get(option.name)
-        if option.is_flag and value is not None:
-            arguments += option.opts[:1] if value else option.secondary_opts[:1]
-        elif value is not None:
-            arguments += [f"{option.opts[0]}={one}" for one in (value if option.multiple else [value])]
+    for name, value in values.items():
+        flag = "--" + name.replace("_", "-")
+        if value is True:
+            arguments.append(flag)
+        elif value is not False:
+            arguments += [f"{flag}={one}" for one in (value if isinstance(value, list) else [value])]
+    drivers[kind].make_context(f"gazestream driver {kind}", list(arguments))  # raises for a bad option
     return ["driver", kind, *arguments]
 
 
@@ -104,40 +107,40 @@ def _by_python_name(table: Mapping[str, Any]) -> dict[str, Any]:
 
 def _values(command: Any, table: Mapping[str, Any], file: Path) -> dict[str, Any]:
     """A table's values as a command's options take them. Each is checked, so a fault names its key."""
-    known = {option.name: option for option in command.params if option.name != "config"}
+    known = dict(inspect.signature(command.callback).parameters)
     values = {}
     for key, value in table.items():
-        if key not in known:
+        if key not in known or key in ("context", "config"):
             similar = get_close_matches(key, known, 1)
             advice = f"did you mean {similar[0]!r}?" if similar else "those of `serve` go above [driver]"
             raise InputError(f"{file}: `{command.name}` has no option {key!r}; {advice}")
-        option = known[key]
-        if option.multiple:
-            several = value if isinstance(value, list) else [value]
-            values[key] = [_value(option, one, file) for one in several]
-        else:
-            values[key] = _value(option, value, file)
+        try:
+            values[key] = _value(_type_of(known[key].annotation), value, file.absolute().parent)
+        except msgspec.ValidationError as error:
+            raise InputError(f"{file}: {key} cannot be {value!r}. {error}") from None
     return values
 
 
-def _value(option: Any, value: Any, file: Path) -> str | bool:
-    if option.is_flag != isinstance(value, bool):
-        should = "is" if option.is_flag else "is not"
-        raise InputError(f"{file}: {option.name} {should} true or false, without quotes")
-    if isinstance(value, bool):
-        return value
+def _type_of(annotation: Any) -> Any:
+    """`Annotated[T | None, ...]` gives T."""
+    while get_origin(annotation) in (Annotated, Union, UnionType):
+        annotation = get_args(annotation)[0]
+    return annotation
+
+
+def _value(kind: Any, value: Any, folder: Path) -> Any:
+    """Paths start from the file's `folder`. A size may be a list, and a map may be a table."""
+    if get_origin(kind) is list:
+        several = value if isinstance(value, list) else [value]
+        return [_value(get_args(kind)[0], one, folder) for one in several]
+    if kind is Path:
+        if not msgspec.convert(value, str).isprintable():
+            raise msgspec.ValidationError("A path with a backslash goes in single quotes")
+        return str(folder / Path(value).expanduser())
+    if kind in (bool, int, float):
+        return msgspec.convert(value, kind, strict=False)
     if isinstance(value, dict):
-        text = ",".join(f"{key}={part}" for key, part in value.items())
+        value = ",".join(f"{key}={part}" for key, part in value.items())
     elif isinstance(value, list):
-        text = ("x" if option.metavar == "WxH" else ",").join(map(str, value))
-    else:
-        text = str(value)
-    if option.metavar in _PLACES or option.type.name in ("path", "file", "directory"):
-        if not text.isprintable():
-            raise InputError(f"{file}: put the path of {option.name} in single quotes, as it has a \\ in it")
-        text = str(file.parent.absolute() / Path(text).expanduser())
-    try:
-        option.type.convert(text, option, None)
-    except typer.BadParameter as error:
-        raise InputError(f"{file}: {option.name}: {error.message}") from None
-    return text
+        value = ("," if all(isinstance(part, str) for part in value) else "x").join(map(str, value))
+    return msgspec.convert(value if isinstance(value, bool) else str(value), kind)

@@ -3,7 +3,7 @@
 import itertools
 import time
 import uuid
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 import msgspec
 import numpy as np
@@ -51,14 +51,19 @@ def publish(
     speed: float = 1.0,
     settings: Settings | None = None,
     tell: Callable[[str], None] = lambda _: None,
+    origin: Mapping[str, str] | None = None,
 ) -> None:
-    """Wait for a consumer, play the log, and return when the service has taken all of it."""
+    """Wait for a consumer, play the log, and return when the service has taken all of it.
+
+    `origin` has facts for the stream's description, so that a recording of it can say what it is.
+    """
     if not speed > 0:
         raise InputError(f"--speed must be above 0, not {speed}")
     first, entries = _first_samples(iter(log))
     steps_us = np.diff(first.t_us[:_BLOCK])
     rate_hz = round(1e6 / float(np.median(steps_us[steps_us > 0])), 1) if (steps_us > 0).any() else 0.0
     facts = {"replay": f"gazestream-script-{uuid.uuid4()}", "speed": str(speed), "pauses": "true"}
+    facts |= origin or {}
     facts["settings"] = msgspec.json.encode(settings).decode() if settings else ""
     channels = [*eye_channels(first.gaze.shape[1]), *script.SCRIPT_CHANNELS]
     notes = marker_outlet(f"{name} script", facts["replay"], script.REPLAY_BUFFER)

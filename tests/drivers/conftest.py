@@ -1,3 +1,5 @@
+"""Environments with modules missing, or plug-ins added."""
+
 import os
 
 import pytest
@@ -19,5 +21,18 @@ def without(tmp_path):
             (tmp_path / f"{module}.py").write_text(source)
         path = filter(None, (str(tmp_path), os.environ.get("PYTHONPATH")))
         return os.environ | {"PYTHONPATH": os.pathsep.join(path)}
+
+    return environment
+
+
+@pytest.fixture
+def with_plugin(tmp_path, without):
+    """An environment with one more package installed, whose module `booth` has the source given."""
+
+    def environment(entry_points, source):
+        (folder := tmp_path / "booth-1.dist-info").mkdir()
+        (folder / "METADATA").write_text("Metadata-Version: 2.1\nName: booth\nVersion: 1\n")
+        (folder / "entry_points.txt").write_text(entry_points)
+        return without(booth=source)
 
     return environment

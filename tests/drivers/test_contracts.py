@@ -46,7 +46,9 @@ def test_the_pylink_stand_in_offers_nothing_that_pylink_lacks(pylink):
 
 
 def test_the_eyelink_driver_uses_nothing_that_pylink_lacks(pylink):
-    source = "".join(Path(module.__file__).read_text() for module in (eyelink, eyelink_queue, eyelink_setup))
+    source = "".join(
+        Path(module.__file__).read_text("utf-8") for module in (eyelink, eyelink_queue, eyelink_setup)
+    )
     for owner, real in (("sdk", pylink), ("tracker", pylink.EyeLinkListener), ("sample", pylink.Sample)):
         used = set(re.findall(rf"{owner}\.(\w+)", source))
         assert used
@@ -60,7 +62,7 @@ def test_the_tobii_stand_in_offers_nothing_that_the_sdk_lacks(tr):
     assert_subset(fake_tobii.EyeTracker, tr.EyeTracker)
     assert_subset(fake_tobii.DisplayArea, tr.DisplayArea)
     assert {name for name in vars(fake_tobii) if name.endswith("Error")} <= set(dir(tr))
-    keys = fake_tobii.gaze_data(playback_of(ramp()), Frame(0, [[1, 2, 3]], False, []))
+    keys = fake_tobii.gaze_data(playback_of(ramp()), Frame(0, [[1, 2, 3]], False))
     assert set(keys) <= set(re.findall(r'data\["(\w+)"\]', inspect.getsource(tr.GazeData)))
 
 

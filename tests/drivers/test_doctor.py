@@ -1,11 +1,14 @@
+"""`doctor` on streams with known troubles."""
+
 import os
 import threading
 import time
+from random import Random
 
 import pylsl
 import pytest
 
-from gazestream.commands import diagnosis
+from gazestream.commands.doctor import firewall, streams
 from gazestream.core.samples import Screen
 from gazestream.lsl.config import LOOPBACK
 from gazestream.lsl.outlets import eye_channels, gaze_outlet, marker_outlet
@@ -28,9 +31,11 @@ def troubled_lab():
         return gaze_outlet(name, "", rate_hz, eye_channels(1, unit), screen, facts)
 
     sending = [(outlet("sound"), 0), (outlet("boastful", 600), 0), (outlet("epoch"), 1.7e9)]
+    arriving = outlet("arriving")
     replay = outlet("played", replay="script")
     silent = [outlet("fractions", unit="normalized", screen=Screen()), marker_outlet("keys", "")]
     silent += [outlet("twin", pauses="true") for _ in range(2)]
+    random = Random(0)
     stop, started = threading.Event(), threading.Event()
 
     def send():
@@ -40,6 +45,7 @@ def troubled_lab():
             time.sleep(max(due_s - pylsl.local_clock(), 0))
             for stream, ahead_s in sending:
                 stream.push_sample([1, 2, 3], due_s + ahead_s)
+            arriving.push_sample([1, 2, 3], due_s - random.uniform(0, 0.008))
             if replay.have_consumers():
                 started.set()
 
@@ -59,7 +65,9 @@ def test_it_lists_every_stream_with_its_remedy_even_without_numba(troubled_lab, 
     assert "tobii-research is not installed" in report
     assert "measured 100 Hz" in report_on("sound", report)
     assert "1280x1024" in report_on("sound", report)
+    assert "stamps of arrival" not in report_on("sound", report)
     assert "MEND" not in report_on("sound", report)
+    assert "stamps of arrival" in report_on("arriving", report)
     assert "claims 600 Hz" in report_on("boastful", report)
     assert "ahead of its LSL clock" in report_on("epoch", report)
     assert "--screen-px" in report_on("fractions", report)
@@ -73,7 +81,7 @@ def test_it_lists_every_stream_with_its_remedy_even_without_numba(troubled_lab, 
 
 def test_no_stream_is_no_fault_and_gets_a_hint(tmp_path):
     (file := tmp_path / "lsl_api.cfg").write_text(
-        LOOPBACK.replace("[lab]\n", f"[lab]\nSessionID = {tmp_path}\n")
+        LOOPBACK.replace("[lab]\n", f"[lab]\nSessionID = {tmp_path.name}\n")
     )
     result = run("doctor", env=os.environ | {"LSLAPICFG": str(file)})
     assert (result.returncode, result.stderr) == (0, "")
@@ -91,8 +99,33 @@ def test_no_stream_is_no_fault_and_gets_a_hint(tmp_path):
 )
 def test_a_configuration_that_would_broadcast_is_reported_and_not_used(monkeypatch, tmp_path, text, message):
     (file := tmp_path / "lsl_api.cfg").write_text(text)
-    monkeypatch.setattr(diagnosis, "own_configuration", lambda: file)
-    monkeypatch.setattr(diagnosis, "pylsl", None)
-    (finding,) = diagnosis.examine_lsl(False, Screen(), {})
+    monkeypatch.setattr(streams, "own_configuration", lambda: file)
+    monkeypatch.setattr(streams, "pylsl", None)
+    (finding,) = streams.examine_lsl(streams.Examination(False, Screen(), {}, [], False), [])
     assert finding.level == "mend"
     assert message in finding.text
+
+
+PYTHON = r"C:\Python310\python.exe"
+RULE = r"v2.30|Action=Allow|Active=TRUE|Dir=In|Protocol=6|Profile=Public|App=C:\python310\python.exe|Name=P|"
+
+
+@pytest.mark.parametrize(
+    ("public", "rule", "code"),
+    [
+        (0, "", "firewall_off"),
+        (1, RULE, "firewall_open"),
+        (1, RULE.replace("Allow", "Block"), ""),
+        (1, RULE.replace("TRUE", "FALSE"), ""),
+        (1, RULE.replace("python310", "other"), ""),
+    ],
+)
+def test_windows_firewall_is_judged_by_its_switches_and_rules(public, rule, code):
+    assert firewall.judge_windows({"private": 1, "public": public}, [rule], PYTHON).code == code
+
+
+def test_the_firewall_of_macos_is_judged_by_its_answers():
+    on, off = "Firewall is enabled. (State = 1)", "Firewall is disabled. (State = 0)"
+    assert firewall.judge_macos(off, "").level == "mend"
+    assert firewall.judge_macos(on, "Firewall has block all state set to disabled.").level == "note"
+    assert firewall.judge_macos(on, "Firewall has block all state set to enabled.").level == "ok"

@@ -1,3 +1,5 @@
+"""The EyeLink driver on its stand-in."""
+
 import math
 import threading
 from itertools import count
@@ -15,6 +17,7 @@ from gazestream_simulators.standins.eyelink import EyeLinkListener, Pylink, Samp
 from tests.drivers.rig import SCREEN, Reader, driving, playback_of, ramp, read, unique_name
 from tests.support import until
 
+STARTED, STOPPED = "RECORDING_STARTED", "RECORDING_STOPPED"
 HOST = "127.0.0.1"
 
 
@@ -71,13 +74,13 @@ def test_time_runs_on_where_the_millisecond_counter_wraps(monkeypatch):
     np.testing.assert_allclose(stamps_s, playback.faults.local_s(rows[:, 6]), rtol=0, atol=0.001)
 
 
-def test_sentinels_and_an_untracked_eye_become_nan():
-    samples = ramp(6, eyes=1)
-    samples.gaze[:5, 0] = [[-32768, -32768, 0], [1e8, 1e8, 1e8], [0, 0, 0], [5, -32768, 9], [-20, 7, 0]]
-    rows, _ = read(listening(playback_of(samples)), 6)
+def test_the_trackers_marks_of_loss_and_an_untracked_eye_become_nan():
+    playback = playback_of(ramp(6, eyes=1))
+    playback._gaze[:5, 0] = [[-32768, -32768, 0], [1e8, 1e8, 1e8], [0, 0, 0], [5, -32768, 9], [-20, 7, 0]]
+    rows, _ = read(listening(playback), 6)
     nan = math.nan
     assert np.isnan(rows[:, :3]).all()
-    expected = [[nan] * 3, [nan] * 3, [nan] * 3, [nan, nan, 9], [-20, 7, nan], [105, 400, 3.5]]
+    expected = [[nan] * 3, [nan] * 3, [0, 0, nan], [nan, nan, 9], [-20, 7, nan], [105, 400, 3.5]]
     np.testing.assert_array_equal(rows[:, 3:6], expected)
 
 
@@ -131,7 +134,7 @@ def test_a_new_block_may_bring_another_rate_and_screen(monkeypatch):
 
 def test_gaps_are_counted_and_messages_become_markers():
     samples = ramp(300)
-    log = TrialStart(0, "7"), samples[:200], TrialEnd(0), samples[200:]
+    log = TrialStart(0, "Bär"), samples[:200], TrialEnd(400_000), samples[200:]
     playback = playback_of(*log, playing=False, loss=0.03)
     with driving(Listener(Pylink(playback), HOST, Screen())) as (name, publisher):
         gaze, messages = Reader(name), Reader(f"{name} messages")
@@ -140,13 +143,14 @@ def test_gaps_are_counted_and_messages_become_markers():
     rows, stamps_s = gaze.all()
     assert publisher.gaps == np.count_nonzero(np.diff(rows[:, 0]) > 1) > 0
     texts, sent_s = messages.all()
-    assert texts.ravel().tolist() == ["TRIALID 7", "TRIAL_RESULT 0"]
-    assert sent_s - stamps_s[0] == pytest.approx([0, 0.4], abs=0.001)
+    assert texts.ravel().tolist() == ["TRIALID Bär", STARTED, "TRIAL_RESULT 0", STOPPED]
+    assert sent_s - stamps_s[0] == pytest.approx([0, 0, 0.4, stamps_s[-1] - stamps_s[0]], abs=0.0011)
+    assert messages.description.facts == {"gaze": name}
     assert gaze.description.facts == {"pauses": "true"}
 
 
 def test_a_listener_waits_for_the_experiment_rejoins_and_never_takes_the_tracker(monkeypatch, caplog):
-    forbid(monkeypatch, "open", "sendCommand", "startRecording", "setOfflineMode")
+    forbid(monkeypatch, "open", "openNode", "sendCommand", "startRecording", "setOfflineMode")
     device = Listener(Pylink(playback_of(ramp(200), disconnect_s=0.2), free=True), HOST, Screen())
     with driving(device) as (name, _):
         until(lambda: "no experiment is connected" in caplog.text)
@@ -156,10 +160,45 @@ def test_a_listener_waits_for_the_experiment_rejoins_and_never_takes_the_tracker
 
 
 def test_an_owner_refuses_a_busy_tracker(monkeypatch):
-    forbid(monkeypatch, "open")
+    forbid(monkeypatch, "open", "openNode")
     with pytest.raises(DeviceError, match="leave out --own") as refusal:
         Owner(Pylink(playback_of(ramp())), HOST, Screen()).connect()
     assert not isinstance(refusal.value, Unavailable)
+
+
+def test_an_owner_does_not_evict_an_experiment_that_connects_just_before_it(monkeypatch):
+    monkeypatch.setattr(Owner, "_in_use", lambda self: False)
+    with pytest.raises(Unavailable, match="Could not connect"):
+        Owner(Pylink(playback_of(ramp())), HOST, Screen()).connect()
+
+
+def test_a_listener_prepares_its_buffers_before_it_takes_data(monkeypatch):
+    calls = []
+    for method in ("broadcastOpen", "resetData", "dataSwitch"):
+        monkeypatch.setattr(EyeLinkListener, method, lambda *_, name=method: calls.append(name))
+    listening(playback_of(ramp()))
+    assert calls == ["broadcastOpen", "resetData", "dataSwitch"]
+
+
+@pytest.mark.parametrize(("given_mm", "distance_mm"), [(None, 600), (700, 700)])
+def test_in_remote_mode_the_samples_scale_wins_over_a_stale_distance(monkeypatch, given_mm, distance_mm):
+    answer(monkeypatch, screen_distance="900")
+    device = listening(playback_of(ramp(300)), Screen(distance_mm=given_mm))
+    read(device, 300)
+    assert device.format.screen.px_per_deg == pytest.approx(SCREEN.px_per_deg * distance_mm / 600)
+
+
+def test_a_stall_is_not_taken_for_the_end_of_recording():
+    first, second = ramp(600), ramp(10)
+    log = first, Samples(second.t_us + 9_000_000, second.gaze)
+    playback = playback_of(*log, playing=False, stall_ms=150)
+    with driving(Listener(Pylink(playback), HOST, Screen())) as (name, _):
+        gaze, messages = Reader(name), Reader(f"{name} messages")
+        playback.play()
+        until(lambda: playback.finished)
+    texts, sent_s = messages.all()
+    assert texts.ravel().tolist() == [STARTED, STOPPED, STARTED, STOPPED]
+    assert sent_s.tolist() == gaze.all()[1][[0, 599, 600, 609]].tolist()
 
 
 def test_an_owner_records_again_after_the_operator_stopped_it(monkeypatch):

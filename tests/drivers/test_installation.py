@@ -38,7 +38,7 @@ def test_a_missing_liblsl_is_explained(without, command):
 
 
 def test_a_simulation_that_cannot_play_is_refused(tmp_path):
-    with pytest.raises(InputError, match="loss, stall_ms, drift_ppm, disconnect_s"):
+    with pytest.raises(InputError, match="loss, delay_ms, stall_ms, drift_ppm, disconnect_s"):
         load(tmp_path / "gaze.asc", Screen(), {"drift": "100"})
     with pytest.raises(InputError, match="--screen-px"):
         playback_of(ramp(), screen=Screen())

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from gazestream.core.gaze import blank_lost
 from gazestream.core.samples import Samples
 from gazestream.lsl.channels import map_channels
 from gazestream.recordings.files import read_recording
@@ -47,6 +48,7 @@ def test_every_sample_arrives_in_order_with_its_true_time(runs, key):
     recording = run.recording
     blocks = [entry for entry in recording.log if isinstance(entry, Samples)]
     gaze = np.concatenate([block.gaze for block in blocks])
+    blank_lost(gaze, recording.screen)
     steps_s = np.minimum(np.diff(np.concatenate([block.t_us for block in blocks])) / 1e6, 1)
 
     published = run.rows[:, :6].reshape(-1, 2, 3)

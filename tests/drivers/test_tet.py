@@ -17,19 +17,25 @@ from gazestream_drivers.publishing import Publisher, publish
 from gazestream_drivers.tet import Tet, in_python
 from gazestream_drivers.tet_bridge import Settings, track
 from tests.drivers.rig import Reader, driving, read, unique_name
-from tests.support import PATIENCE_S, running
+from tests.support import PATIENCE_S, only_on, running
 
 PLAIN, UNCALIBRATED, DROPS, CLOCK_JUMPS, OF_2004, ABSENT = range(1, 7)
 
 
+pytestmark = only_on("linux", reason="the test library uses Linux's clocks")
+
+
+def build(file, *flags):
+    if not shutil.which("gcc"):
+        pytest.skip("needs gcc")
+    source = Path(__file__).with_name("tet_library.c")
+    subprocess.run(["gcc", "-shared", "-fPIC", "-Wall", "-Werror", *flags, "-o", file, source], check=True)
+    return file
+
+
 @pytest.fixture(scope="module")
 def compiled(tmp_path_factory):
-    if sys.platform != "linux" or not shutil.which("gcc"):
-        pytest.skip("needs gcc on Linux")
-    file = tmp_path_factory.mktemp("tet") / "libtet.so"
-    source = Path(__file__).with_name("tet_library.c")
-    subprocess.run(["gcc", "-shared", "-fPIC", "-Wall", "-Werror", "-o", file, source], check=True)
-    return file
+    return build(tmp_path_factory.mktemp("tet") / "libtet.so")
 
 
 @pytest.fixture
@@ -57,9 +63,15 @@ def test_fields_and_stamps_cross_the_bridge_in_this_python_or_another(library, e
     bridge = in_python(Path(sys.executable), library) if elsewhere else library
     rows, stamps_s = first_rows(tet(bridge, PLAIN, latency_s=0.03), 5)
     assert rows[:5, :3].tolist() == [[x, 384, 3.5] for x in range(5)]
-    np.testing.assert_array_equal(rows[:5, 3:6], [[256, 576, math.nan]] * 2 + [[math.nan] * 3] * 3)
+    np.testing.assert_array_equal(rows[:5, 3:6], [[256, 576, -1]] * 2 + [[math.nan] * 3] * 3)
     assert rows[:5, 7:].tolist() == [[0, code] for code in range(5)]
     np.testing.assert_allclose(stamps_s, rows[:, 6] - 1000 - 0.03, rtol=0, atol=0.001)
+
+
+def test_with_tobiis_clock_library_beside_it_the_delay_is_measured(library, tmp_path):
+    build(tmp_path / "libttime.so", "-DCLOCK")
+    rows, stamps_s = first_rows(tet(library, PLAIN, latency_s=0.03), 5)
+    np.testing.assert_allclose(stamps_s, rows[:, 6] - 500, rtol=0, atol=0.001)
 
 
 def test_it_reconnects_and_keeps_what_came_before_the_drop(library):
@@ -73,7 +85,7 @@ def test_stamps_stay_steady_when_the_trackers_clock_jumps_either_way(library):
     np.testing.assert_allclose(np.diff(stamps_s), 0.02, atol=0.001)
 
 
-def test_the_library_of_2004_gets_no_sync_mode_for_a_file_name(library):
+def test_the_library_of_2004_is_initialised_and_gets_no_sync_mode_for_a_file_name(library):
     assert first_rows(tet(library, OF_2004, api="2004"), 1)[0][0, 0] == 0
 
 
@@ -107,7 +119,7 @@ def test_the_command_loads_a_calibration_needs_no_numba_and_stops_cleanly(librar
     ) as process:
         reader = Reader(name)
         reader.first(30)
-        process.terminate()
+        process.interrupt()
         assert process.wait(PATIENCE_S) == 0
         assert f"Published {len(reader.all()[0])} samples. Gaps: 0." in process.output()
     assert reader.description.channels[0].unit == "normalized"

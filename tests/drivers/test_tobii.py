@@ -1,4 +1,7 @@
+"""The Tobii Pro driver on its stand-in."""
+
 import math
+import re
 from types import SimpleNamespace
 
 import numpy as np
@@ -49,7 +52,7 @@ def test_the_flag_decides_what_is_lost_and_points_off_the_screen_stay(monkeypatc
     device.close()
     np.testing.assert_array_equal(rows[0, :6], [math.nan, math.nan, 3.5, -0.1, 400 / 1024, math.nan])
     assert rows[0, 7:].tolist() == [0, 1]
-    assert (device.format.channels[0].unit, device.format.screen) == (
+    assert (device.format.unit, device.format.screen) == (
         "normalized",
         Screen(size_mm=(338, 270)),
     )
@@ -82,7 +85,7 @@ def test_a_new_rate_reopens_the_stream_under_the_same_identity(monkeypatch):
 def test_a_refused_licence_is_named(monkeypatch, tmp_path):
     (licence := tmp_path / "key").write_bytes(b"expired")
     monkeypatch.setattr(EyeTracker, "apply_licenses", lambda self, key: (key,) if key == b"expired" else ())
-    with pytest.raises(DeviceError, match=f"refused the licence {licence}"):
+    with pytest.raises(DeviceError, match=re.escape(f"refused the licence {licence}")):
         tobii(playback_of(ramp()), licences=[licence]).connect()
 
 

@@ -4,20 +4,25 @@
 #include <string.h>
 #include <time.h>
 
+enum { LOCAL_AHEAD_S = 500 };
 enum { PLAIN = 1, UNCALIBRATED, DROPS, CLOCK_JUMPS, OF_2004, ABSENT };
 
-typedef struct { float x, y, camera_x, camera_y, pupil, distance; int32_t validity; } Eye;
-typedef struct { int32_t s, us; Eye left, right; } Gaze;
+typedef struct { float x, y, camera_x, camera_y, pupil, distance; long validity; } Eye;
+typedef struct { long s, us; Eye left, right; } Gaze;
 typedef void (*Callback)(int32_t reason, void *data, void *user);
 
-static _Thread_local int behaviour, error, calibrated, in_callback, stopping;
+static _Thread_local int behaviour, error, calibrated, initialised, synchronised, in_callback, stopping;
 static int sent;
 
 static int32_t fail(int code) { error = code; return -1; }
 
+int32_t Tet_Init(void) { initialised = 1; return 0; }
+
 int32_t Tet_Connect(const char *host, uint16_t port, int32_t mode) {
     if (strcmp(host, "127.0.0.1") || port == ABSENT) return fail(2);
     if (port == OF_2004 ? mode != 0 : mode < 1 || mode > 3) return fail(15);
+    if (port == OF_2004 && !initialised) return fail(13);
+    synchronised = mode == 3;
     behaviour = port;
     calibrated = port != UNCALIBRATED;
     return 0;
@@ -51,9 +56,11 @@ int32_t Tet_Start(Callback callback, void *user, int32_t timer_ms) {
         due.tv_nsec %= 1000000000;
         while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &due, NULL)) {}
         int ahead_s = behaviour == CLOCK_JUMPS && sent >= 30 ? (sent >= 60 ? 5000 : 10) : 1000;
+        if (synchronised) ahead_s = LOCAL_AHEAD_S;
         Gaze gaze = {due.tv_sec + ahead_s, due.tv_nsec / 1000,
                      {sent / 1024.0f, 0.5f, 0.4f, 0.4f, 3.5f, 600, 0},
                      {0.25f, 0.75f, 0.6f, 0.4f, -1, 600, sent % 5}};
+        if (synchronised) nanosleep(&(struct timespec){0, 12000000}, NULL);
         in_callback = 1;
         callback(1, &gaze, user);
         if (timer_ms) callback(2, NULL, user);
@@ -62,6 +69,16 @@ int32_t Tet_Start(Callback callback, void *user, int32_t timer_ms) {
     }
     return 0;
 }
+
+/* Built with CLOCK, this is the library that tells the time. A synchronised sample comes 12 ms late. */
+#ifdef CLOCK
+void TT_GetLocalTimeStamp(long *stamp) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    stamp[0] = now.tv_sec + LOCAL_AHEAD_S;
+    stamp[1] = now.tv_nsec / 1000;
+}
+#endif
 
 int32_t Tet_GetLastError(void) { return error; }
 

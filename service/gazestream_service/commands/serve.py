@@ -85,6 +85,7 @@ def serve(
         screen=screen_from(options),
         channels=pairs_from(options.get("channels"), "--channels"),
         markers=markers,
+        trials_from=trials_from,
     )
     origins = tuple(origin.lower().rstrip("/") for origin in allow_origin or ())
     web = WebOptions(host, port, token, origins, tuple(allow_host or ()), experiment, tls_cert, tls_key)

@@ -30,4 +30,5 @@ def replay(
     recording = read_recording(file, reading_from(options))
     for note in recording.notes:
         typer.echo(f"Note: {note}", err=True)
-    publish(recording.log, name, recording.screen, speed, recording.settings, typer.echo)
+    origin = {"copy_of": file.name, "simulated": "true" if recording.simulated else ""}
+    publish(recording.log, name, recording.screen, speed, recording.settings, typer.echo, origin)

@@ -91,4 +91,5 @@ def _simulate(
     from gazestream_simulators.publishing import publish
     from gazestream_simulators.viewers import screen_for, session
 
-    publish(session(task, rate_hz, **viewer), name, screen_for(rate_hz), speed, tell=tell)
+    log = session(task, rate_hz, **viewer)
+    publish(log, name, screen_for(rate_hz), speed, tell=tell, origin={"simulated": "true"})

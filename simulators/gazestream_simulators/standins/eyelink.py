@@ -10,18 +10,20 @@ from pathlib import Path
 from typing import Any
 
 from gazestream.core.samples import Screen
-from gazestream_simulators.standins.playback import Frame, Playback, StandIn, load
+from gazestream_simulators.standins.playback import Frame, Message, Playback, StandIn, load
 
 _HALF_MS_FLAG = 0x0002
 _CLOSED, _PRIMARY, _BROADCAST = 0, 1, 2
 
 
-def create(file: Path, screen: Screen, faults: Mapping[str, str], free: bool) -> StandIn:
+def create(file: Path, screen: Screen, faults: Mapping[str, str], options: Mapping[str, Any]) -> StandIn:
     playback = load(file, screen, faults)
-    return StandIn(Pylink(playback, free), playback)
+    return StandIn(Pylink(playback, free=options["own"]), playback)
 
 
 class Pylink:
+    """The module `pylink`."""
+
     SAMPLE_TYPE = 200
     MESSAGEEVENT = 24
     LOSTDATAEVENT = 0x3F
@@ -77,8 +79,8 @@ class Sample:
 
 
 class MessageEvent:
-    def __init__(self, device_us: int, text: str) -> None:
-        self._t_ms, self._text = _link_ms(device_us) // 1, text
+    def __init__(self, t_ms: float, text: str) -> None:
+        self._t_ms, self._text = t_ms, text
 
     def getTime(self) -> float:
         return self._t_ms
@@ -88,20 +90,26 @@ class MessageEvent:
 
 
 class ILinkData:
-    def __init__(self, flags: int) -> None:
-        self._flags = flags
+    def __init__(self, flags: int, item_ms: float) -> None:
+        self._flags, self._item_ms = flags, item_ms
+
+    def getLastItemTimeStamp(self) -> float:
+        return self._item_ms
 
     def getLinkFlags(self) -> int:
         return self._flags
 
 
 class EyeLinkListener:
+    """One program's connection to the tracker."""
+
     def __init__(self, playback: Playback, free: bool) -> None:
         self._playback, self._free = playback, free
         self._role, self._epoch = _CLOSED, 0
         self._receiving = self._in_block = False
         self._queue: deque[tuple[int, Any]] = deque()
         self._item: Any = None
+        self._item_ms = 0.0
         self._reply: str | None = None
 
     def setAddress(self, address: str) -> int:
@@ -118,7 +126,7 @@ class EyeLinkListener:
         return self._playback.device_s * 1e6
 
     def getTrackerInfo(self) -> ILinkData:
-        return ILinkData(0 if self._free and not self.isConnected() else Pylink.LINK_CONNECTED)
+        return ILinkData(0 if self._free and not self.isConnected() else Pylink.LINK_CONNECTED, self._item_ms)
 
     def broadcastOpen(self) -> int:
         if self._free or not self._playback.reachable:
@@ -127,6 +135,10 @@ class EyeLinkListener:
         return 0
 
     def open(self, address: str, busytest: int = 0) -> None:
+        """Like pylink 2.2, it ignores `busytest`, and so evicts whoever is connected."""
+        self.openNode(address, 0)
+
+    def openNode(self, address: str, busytest: int) -> None:
         if not self._playback.reachable or (busytest and not self._free):
             raise RuntimeError(f"Could not connect to tracker at {address}")
         self._role, self._epoch = _PRIMARY, self._playback.epoch
@@ -171,31 +183,49 @@ class EyeLinkListener:
         self.sendCommand("set_idle_mode")
         self._receiving = False
 
+    def resetData(self) -> None:
+        self._queue.clear()
+
     def dataSwitch(self, flags: int) -> int:
         self._receiving = bool(flags)
         self._playback.join()
         return 0
 
     def getCurrentMode(self) -> int:
-        return Pylink.IN_RECORD_MODE if self._receiving else Pylink.IN_IDLE_MODE
+        return Pylink.IN_RECORD_MODE if self._receiving and self._playback.recording else Pylink.IN_IDLE_MODE
 
     def getSampleRate(self) -> int:
         return self._playback.rate_hz if self._in_block else Pylink.MISSING_DATA
 
     def getNextData(self) -> int:
-        if not self._queue and self._receiving and self.isConnected() and (frame := self._playback.take()):
-            self._in_block = True
-            if frame.follows_loss:
-                self._queue.append((Pylink.LOSTDATAEVENT, None))
-            self._queue.extend(
-                (Pylink.MESSAGEEVENT, MessageEvent(frame.device_us, m)) for m in frame.messages
-            )
-            self._queue.append((Pylink.SAMPLE_TYPE, Sample(frame, self._playback.screen.px_per_deg)))
+        if not self._queue and self._receiving and self.isConnected():
+            self._receive(self._playback.take_message() or self._playback.take())
         kind, self._item = self._queue.popleft() if self._queue else (0, None)
         return kind
 
     def getFloatData(self) -> Any:
+        """Like pylink, it raises on a message that is not UTF-8."""
+        if isinstance(self._item, bytes):
+            return MessageEvent(self._item_ms, self._item.decode())
         return self._item
+
+    def _receive(self, item: Message | Frame | None) -> None:
+        if isinstance(item, Message):
+            self._item_ms = _link_ms(item.device_us) // 1
+            self._queue.append((Pylink.MESSAGEEVENT, _as_windows_sends(item.text)))
+        elif item is not None:
+            self._in_block = True
+            if item.follows_loss:
+                self._queue.append((Pylink.LOSTDATAEVENT, None))
+            self._queue.append((Pylink.SAMPLE_TYPE, Sample(item, self._playback.screen.px_per_deg)))
+
+
+def _as_windows_sends(text: str) -> bytes:
+    """In the code page of Western Europe, if that has the letters."""
+    try:
+        return text.encode("cp1252")
+    except UnicodeEncodeError:
+        return text.encode()
 
 
 def _link_ms(device_us: int) -> float:

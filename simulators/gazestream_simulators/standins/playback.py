@@ -3,7 +3,8 @@
 import math
 import threading
 import time
-from collections.abc import Mapping
+from collections import deque
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
@@ -14,29 +15,34 @@ from msgspec import Meta, Struct
 from pylsl import local_clock
 
 from gazestream.core.errors import InputError
-from gazestream.core.inputs import TrialEnd, TrialStart
-from gazestream.core.samples import Samples, Screen
+from gazestream.core.gaze import blank_lost
+from gazestream.core.inputs import Entry, Marker, TrialEnd, TrialStart
+from gazestream.core.samples import Ints, Samples, Screen, Y
 from gazestream.recordings.files import ReadOptions, read_recording
 from gazestream.recordings.recording import Recording
+from gazestream_simulators.messages import messages_for
 
 _CLOCK_AHEAD_S = 1234.5
 _LONGEST_PAUSE_US = 1_000_000
+_SHORTEST_PAUSE_US = 100_000
 _STALL_EVERY_S = 2.0
 _OUTAGE_S = 0.5
 _LEAD_S = 0.002
 
 
 class Faults(Struct, frozen=True, forbid_unknown_fields=True):
-    """What goes wrong, by the share of samples lost, a stall every 2 s, and a fast or slow clock.
+    """What goes wrong: a share of samples lost, a delay, a stall every 2 s, a drifting clock, y upside down.
 
     `disconnect_s` into the recording the link drops for half a second. The recording waits for the driver
     to come back, so whatever is missing afterwards is the driver's fault.
     """
 
     loss: Annotated[float, Meta(ge=0, lt=1)] = 0
+    delay_ms: Annotated[float, Meta(ge=0, le=1500)] = 0
     stall_ms: Annotated[float, Meta(ge=0, le=1500)] = 0
     drift_ppm: Annotated[float, Meta(ge=-1000, le=1000)] = 0
     disconnect_s: Annotated[float, Meta(gt=0)] = math.inf
+    flip_y: bool = False
 
     def device_s(self, local_s: float) -> float:
         """The tracker's clock depends on nothing else, so that another process can work out the truth."""
@@ -47,23 +53,30 @@ class Faults(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Frame(NamedTuple):
-    """`eyes` holds x, y and pupil of one eye or two; `messages` were sent since the frame before."""
+    """One sample. `eyes` holds x, y and pupil of one eye or two."""
 
     device_us: int
     eyes: list[list[float]]
     follows_loss: bool
-    messages: list[str]
+
+
+class Message(NamedTuple):
+    """What the experiment sent to the tracker."""
+
+    device_us: int
+    text: str
 
 
 class Playback:
-    """Hands out frames as they fall due, once `play()` was called and the driver has `join()`ed."""
+    """Hands out frames and messages as they fall due, once `play()` was called and the driver `join()`ed."""
 
     def __init__(self, recording: Recording, faults: Faults) -> None:
         self.faults = faults
         self.screen = recording.screen
         self.epoch = 0
         """Counts the disconnections, which end the connections made before."""
-        runs, self._messages = _unpack(recording)
+        log = list(recording.log)
+        runs = [entry for entry in log if isinstance(entry, Samples)]
         if sum(map(len, runs)) < 2:
             raise InputError("the recording has no samples to play; a table of fixations will not do")
         if self.screen.size_px is None:
@@ -71,11 +84,15 @@ class Playback:
         self.size_px = self.screen.size_px
         eyes = max(run.gaze.shape[1] for run in runs)
         self._gaze = np.concatenate([np.broadcast_to(run.gaze, (len(run), eyes, 3)) for run in runs])
-        steps_us = np.diff(np.concatenate([run.t_us for run in runs]))
+        blank_lost(self._gaze, self.screen)
+        recorded_us = np.concatenate([run.t_us for run in runs])
+        steps_us = np.diff(recorded_us)
         usual_us = max(int(np.median(steps_us)), 1)
         self.rate_hz = round(1e6 / max(steps_us[abs(steps_us - usual_us) <= usual_us / 2].mean(), 1))
         steps_us = np.where(steps_us > 0, np.minimum(steps_us, _LONGEST_PAUSE_US), usual_us)
         self._t_us = np.concatenate([[0], np.cumsum(steps_us)])
+        messages = recording.messages or _messages_of(log)
+        self._messages = deque(_retimed(messages, recorded_us, self._t_us))
         self._lost = np.random.default_rng(0).random(len(self._t_us)) < faults.loss
         self._cut = int(np.searchsorted(self._t_us, faults.disconnect_s * 1e6))
         self._next = 0
@@ -94,8 +111,15 @@ class Playback:
 
     @property
     def finished(self) -> bool:
-        """A while after the last frame, which a driver may still hold."""
+        """A while after the last frame, which a driver may still hold. The last messages come within it."""
         return self._next == len(self._t_us) and local_clock() > self._over_at_s
+
+    @property
+    def recording(self) -> bool:
+        """False in a pause between blocks of samples, and after the last."""
+        if self._next in (0, len(self._t_us)):
+            return self._next == 0
+        return bool(self._t_us[self._next] - self._t_us[self._next - 1] < _SHORTEST_PAUSE_US)
 
     def play(self) -> None:
         self._playing = True
@@ -112,15 +136,22 @@ class Playback:
                     self._disconnect()
                     break
                 self._next += 1
-                self._over_at_s = local_clock() + 0.6
+                self._over_at_s = local_clock() + 0.7
                 if not self._lost[index]:
-                    assert self._start_us is not None
-                    device_us = self._start_us + int(self._t_us[index])
-                    follows_loss = bool(index and self._lost[index - 1])
-                    return Frame(
-                        device_us, self._gaze[index].tolist(), follows_loss, self._messages.get(index, [])
-                    )
+                    return self._frame(index)
         return None
+
+    def take_message(self) -> Message | None:
+        """The next message, if it is due and the frames before it have been taken."""
+        with self._lock:
+            if not self._messages:
+                return None
+            t_us, text = self._messages[0]
+            overtakes = self._next < len(self._t_us) and t_us > self._t_us[self._next]
+            if overtakes or self._due_in_s(t_us) > 0:
+                return None
+            self._messages.popleft()
+            return Message(self._device_us(t_us), text)
 
     def sleep(self) -> None:
         """Until the next frame is due, or for a moment if that is far off."""
@@ -128,15 +159,28 @@ class Playback:
             wait_s = self._wait_s()
         time.sleep(min(max(wait_s, 0), 0.01))
 
-    def _wait_s(self) -> float:
-        if not (self._playing and self._joined) or self._next == len(self._t_us):
-            return math.inf
-        t_us = int(self._t_us[self._next])
+    def _frame(self, index: int) -> Frame:
+        eyes = self._gaze[index].tolist()
+        if self.faults.flip_y:
+            for eye in eyes:
+                eye[Y] = self.size_px[1] - eye[Y]
+        return Frame(self._device_us(int(self._t_us[index])), eyes, bool(index and self._lost[index - 1]))
+
+    def _device_us(self, t_us: int) -> int:
+        """The first item asked for, at the start or after a disconnection, falls due at once."""
         if self._start_us is None:
             self._start_us = round((self.device_s + _LEAD_S - t_us / 1e6) * 1e3) * 1000
+        return self._start_us + t_us
+
+    def _wait_s(self) -> float:
+        return math.inf if self._next == len(self._t_us) else self._due_in_s(int(self._t_us[self._next]))
+
+    def _due_in_s(self, t_us: int) -> float:
+        if not (self._playing and self._joined):
+            return math.inf
         into_stall_s = (t_us / 1e6 + _STALL_EVERY_S / 2) % _STALL_EVERY_S
         stall_s = max(self.faults.stall_ms / 1e3 - into_stall_s, 0)
-        return (self._start_us + t_us) / 1e6 + stall_s - self.device_s
+        return self._device_us(t_us) / 1e6 + self.faults.delay_ms / 1e3 + stall_s - self.device_s
 
     def _disconnect(self) -> None:
         self._cut, self._start_us, self._joined = -1, None, False
@@ -171,16 +215,19 @@ def load(file: Path, screen: Screen, faults: Mapping[str, str]) -> Playback:
     return Playback(read_recording(file, ReadOptions(screen=screen)), parsed)
 
 
-def _unpack(recording: Recording) -> tuple[list[Samples], dict[int, list[str]]]:
-    """The samples, and the trials as an experiment's messages, by the sample that they precede."""
-    runs: list[Samples] = []
-    messages: dict[int, list[str]] = {}
-    count = 0
-    for entry in recording.log:
-        if isinstance(entry, Samples):
-            runs.append(entry)
-            count += len(entry)
-        elif isinstance(entry, TrialStart | TrialEnd):
-            text = f"TRIALID {entry.trial}" if isinstance(entry, TrialStart) else "TRIAL_RESULT 0"
-            messages.setdefault(count, []).append(text)
-    return runs, messages
+def _messages_of(log: list[Entry]) -> list[tuple[int, str]]:
+    """For a recording that is not an EyeLink's: what an experiment would have sent."""
+    told = (entry for entry in log if isinstance(entry, TrialStart | TrialEnd | Marker))
+    return [(entry.t_us, text) for entry in told for text in messages_for(entry)]
+
+
+def _retimed(
+    messages: list[tuple[int, str]], recorded_us: Ints, played_us: Ints
+) -> Iterator[tuple[int, str]]:
+    """Put messages on the playback's time. In a shortened pause, each stays with the sample nearest to it."""
+    recorded_us = np.maximum.accumulate(recorded_us)
+    reach_us = _LONGEST_PAUSE_US // 2
+    for t_us, text in messages:
+        after = min(max(int(recorded_us.searchsorted(t_us)), 1), len(recorded_us) - 1)
+        nearest = after if recorded_us[after] - t_us < t_us - recorded_us[after - 1] else after - 1
+        yield int(played_us[nearest] + np.clip(t_us - recorded_us[nearest], -reach_us, reach_us)), text

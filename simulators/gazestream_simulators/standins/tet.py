@@ -1,43 +1,60 @@
-"""A stand-in for Tobii's TET library of 2005. It hands the driver's C callback real memory."""
+"""A stand-in for Tobii's TET library of 2004 or 2005. It hands the driver's C callback real memory."""
 
 import ctypes
 import math
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import Any
 
 from gazestream.core.samples import Screen
 from gazestream_simulators.standins.playback import Frame, Playback, StandIn, load
 
 _GAZE, _TIMER = 1, 2
 _CERTAIN, _NOT_FOUND = 0, 4
-_ERRORS = {1: b"Not connected to the server", 2: b"Communication with the server failed"}
+_ERRORS = {
+    1: b"Not connected to the server",
+    2: b"Communication with the server failed",
+    13: b"Invalid state",
+}
 
 
-def create(file: Path, screen: Screen, faults: Mapping[str, str]) -> StandIn:
+def create(file: Path, screen: Screen, faults: Mapping[str, str], options: Mapping[str, Any]) -> StandIn:
     playback = load(file, screen, faults)
-    return StandIn(TetLibrary(playback), playback)
+    return StandIn(TetLibrary(playback, options["api"]), playback)
 
 
 class _Eye(ctypes.Structure):
     _fields_ = (
         *((name, ctypes.c_float) for name in ("x", "y", "camera_x", "camera_y", "pupil", "distance")),
-        ("validity", ctypes.c_int32),
+        ("validity", ctypes.c_long),
     )
 
 
 class _Gaze(ctypes.Structure):
-    _fields_ = (("s", ctypes.c_uint32), ("us", ctypes.c_uint32), ("left", _Eye), ("right", _Eye))
+    _fields_ = (("s", ctypes.c_long), ("us", ctypes.c_long), ("left", _Eye), ("right", _Eye))
 
 
 class TetLibrary:
-    def __init__(self, playback: Playback) -> None:
+    """The library's functions, under their own names. It leaves the stamps on the tracker's clock."""
+
+    def __init__(self, playback: Playback, api: str = "2005") -> None:
         self._playback = playback
+        self._initialised = api != "2004"
         self._epoch: int | None = None
         self._error = 0
         self._tracking = False
 
-    def Tet_Connect(self, host: bytes, port: int, sync_mode: int) -> int:
+    def Tet_Init(self) -> int:
+        self._initialised = True
+        return 0
+
+    def TT_GetLocalTimeStamp(self, stamp: "ctypes.Array[ctypes.c_ulong]") -> None:
+        stamp[0], stamp[1] = divmod(round(self._playback.device_s * 1e6), 10**6)
+
+    def Tet_Connect(self, host: bytes, port: int, sync_mode: int | None) -> int:
+        if not self._initialised:
+            return self._fail(13)
         if not self._playback.reachable:
             return self._fail(2)
         self._epoch = self._playback.epoch

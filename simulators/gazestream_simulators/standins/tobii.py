@@ -18,7 +18,7 @@ Callback: TypeAlias = Callable[[dict[str, Any]], None]
 _SYSTEM_AHEAD_S = 77.0
 
 
-def create(file: Path, screen: Screen, faults: Mapping[str, str]) -> StandIn:
+def create(file: Path, screen: Screen, faults: Mapping[str, str], options: Mapping[str, Any]) -> StandIn:
     playback = load(file, screen, faults)
     return StandIn(TobiiResearch(playback), playback)
 
@@ -37,6 +37,8 @@ class DisplayArea(NamedTuple):
 
 
 class TobiiResearch:
+    """The module `tobii_research`."""
+
     EYETRACKER_GAZE_DATA = "eyetracker_gaze_data"
     EYETRACKER_NOTIFICATION_CONNECTION_LOST = "eyetracker_notification_connection_lost"
     EYETRACKER_NOTIFICATION_CONNECTION_RESTORED = "eyetracker_notification_connection_restored"
@@ -58,6 +60,8 @@ class TobiiResearch:
 
 
 class EyeTracker:
+    """Calls its subscribers from a thread of its own, as the SDK does."""
+
     address = "tobii-prp://stand-in"
     serial_number = "stand-in"
 
