@@ -1,30 +1,35 @@
 """The client for experiments. This one file needs only Python 3.8 and `websockets`, so it can be copied.
 
-A background thread keeps the connection and a snapshot of the latest data. Reading the snapshot never
-waits, and every call that does wait has a timeout. Positions are screen pixels, origin top left, y down.
+A read takes what has arrived on the socket at that moment, so it is fresh and never waits. Every call that
+does wait has a timeout. Positions are screen pixels, origin top left, y down.
 """
 
 from __future__ import annotations
 
-import asyncio
+import atexit
 import itertools
 import json
+import logging
 import math
 import re
+import select
+import socket
 import ssl
 import threading
 import time
 import unicodedata
-from collections import deque
+import uuid
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
-import websockets
+import websockets.client
 from websockets.exceptions import WebSocketException
-from websockets.version import version
+from websockets.frames import Frame, Opcode
+from websockets.uri import parse_uri
 
 if TYPE_CHECKING:
     Json = dict[str, Any]
@@ -33,18 +38,24 @@ if TYPE_CHECKING:
 FRESH_S = 0.25  # gaze older than this reads as None
 SILENT_S = 1.5  # a service that says nothing for this long counts as disconnected
 TICK_S = 0.2  # between clock exchanges, and between attempts to reconnect
+IDLE_S = 0.05  # when the experiment has not read for this long, a thread empties the socket
 DRIFT = 1e-4  # how fast two computers' clocks may part
 MAX_EVENTS = 10_000
-TOPICS = ("gaze", "fixation", "saccade", "blink", "sr", "relevance", "trial", "status")
+MAX_UNANSWERED_BYTES = 256 * 2**20
+EYE_TOPICS = ("fixation", "saccade", "blink")
 UNSPACED = "\u3040-\u30ff\u3400-\u9fff"  # in Japanese and Chinese, each character gets a box
 RESTARTED = "the service was restarted, which ended any open trial; start a new one"
 
+_CHUNK_BYTES = 2**16
+_NOT_NOW = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
 _now = time.perf_counter
-_json = json.JSONEncoder(check_circular=False, allow_nan=False, default=lambda array: array.tolist()).encode
+_encode = json.JSONEncoder(check_circular=False, allow_nan=False, default=lambda array: array.tolist()).encode
+_decode_from = json.JSONDecoder().raw_decode
+_log = logging.getLogger("gazestream")
 
 
 class ClientError(Exception):
-    """`code` is the service's, or one of `unreachable`, `timeout`, `restarted` and `closed`."""
+    """A request failed. `code` is the service's, or `unreachable`, `timeout`, `restarted` or `closed`."""
 
     def __init__(self, message: str, code: str = "bad_request") -> None:
         super().__init__(message)
@@ -52,14 +63,64 @@ class ClientError(Exception):
 
 
 class Trial:
+    """A trial that this client has started. Names may repeat, but its `id` is its own."""
+
     def __init__(self, name: str) -> None:
-        self.name, self._start_s, self._session = name, 0.0, ""
-        self.result: Json | None = None  # until the trial has ended
-        self._updates: deque[_Request] = deque()
+        self.name, self.id = name, uuid.uuid4().hex
+        self._start_s, self._session = 0.0, ""
+        self._end_s: float | None = None
+        self._refusal: ClientError | None = None
+        self._answered: Json | None = None
+        self._pushed: _Message | None = None
+
+    @property
+    def result(self) -> Json | None:
+        """None until the trial has ended. A `partial` result gives way to the final one when that comes."""
+        if self._pushed and (self._answered is None or self._answered["partial"]):
+            return self._pushed.decoded()
+        return self._answered
+
+
+class Watch:
+    """A condition on gaze that the service tests on every sample. It fires once."""
+
+    def __init__(self, client: Client, fields: Json) -> None:
+        self.name: str = fields["name"]
+        self._client, self._fields, self._trial = client, fields, client._trial
+        self._trigger: Json | None = None
+        self._refusal: ClientError | None = None
+        self._accepted = False
+
+    @property
+    def fired(self) -> Json | None:
+        """The `trigger` once it has come, and None until then. Raises if the service refused the watch."""
+        self._client._live.poll()
+        if self._refusal:
+            raise self._refusal
+        return self._trigger
+
+    def wait(self, timeout_s: float) -> Json | None:
+        """The `trigger` as soon as it comes, or None after `timeout_s`. The watch then stays in force."""
+        self._client._live.wait_until(lambda: self.fired, timeout_s)
+        return self._trigger
+
+    def cancel(self) -> None:
+        """Stop watching. This is harmless if the watch has fired, ended or been replaced."""
+        watches = self._client._seen.watches
+        if watches.get(self.name) is self:
+            watches.pop(self.name, None)
+            self._client._tell("watch.cancel", name=self.name)
+
+    def _send(self) -> None:
+        self._accepted = False
+        self._client._live.submit({"type": "watch", **self._fields}, self._take_answer)
+
+    def _take_answer(self, request: _Request) -> None:
+        self._refusal, self._accepted = request.refusal, not request.refusal
 
 
 class Client:
-    """Connects at once, or raises ClientError. After that it reconnects and resumes by itself."""
+    """An experiment's connection to the service. It connects at once, and later reconnects by itself."""
 
     def __init__(
         self,
@@ -68,12 +129,23 @@ class Client:
         stream: str | None = None,
         token: str | None = None,
         cafile: str | None = None,
-        timeout_s: float = 5.0,
+        timeout_s: float = 30.0,
     ) -> None:
         self._trial: Trial | None = None
-        query = {key: value for key, value in (("stream", stream), ("token", token)) if value}
-        self._link = _Link(url, query, cafile, timeout_s)
-        self._seen = self._link.seen
+        self._timeout_s = timeout_s
+        self._clock = _Clock()
+        self._seen, self._analyses = _LiveState(self._clock), _AnalysisState()
+        address = _Address(url, {"stream": stream, "token": token}, cafile)
+        # An analysis can send megabytes at a time. It has its own socket, so that gaze is never behind it.
+        self._live = _Connection(address, self._seen, self._clock, polled=True)
+        self._bulk = _Connection(address, self._analyses, self._clock, polled=False)
+        try:
+            self._live.start(timeout_s)
+            self._bulk.start(timeout_s)
+        except BaseException:
+            self.close()
+            raise
+        atexit.register(self.close)
 
     def __enter__(self) -> Client:
         return self
@@ -82,18 +154,25 @@ class Client:
         self.close()
 
     def close(self) -> None:
-        """Disconnect. A trial belongs to the service, so an open one stays open."""
-        self._link.close()
+        """Disconnect, once what was sent has arrived. An open trial stays open in the service."""
+        atexit.unregister(self.close)
+        try:
+            self._live.finish(self._timeout_s)
+        finally:
+            self._live.close()
+            self._bulk.close()
 
     @property
     def gaze(self) -> Point | None:
         """The newest position, or None if the eye is lost or the sample is not fresh."""
+        self._live.poll()
         taken_s, point = self._seen.sample
         return point if _now() - taken_s < FRESH_S else None
 
     @property
     def age(self) -> float:
         """Seconds since the tracker took the newest sample; infinite before the first."""
+        self._live.poll()
         return _now() - self._seen.sample[0]
 
     @property
@@ -102,78 +181,120 @@ class Client:
         return self._seen.fixation if self.age < FRESH_S else None
 
     @property
+    def saccade(self) -> Json | None:
+        """The `saccade.start` of the saccade in progress, or None."""
+        return self._seen.saccade if self.age < FRESH_S else None
+
+    @property
     def sr(self) -> Json | None:
         """The open trial's latest `sr`, or None."""
-        return self._of_open_trial(self._seen.sr)
+        return self.latest("sr")
 
     @property
     def relevance(self) -> Json | None:
         """The open trial's latest `relevance`, or None."""
-        return self._of_open_trial(self._seen.relevance)
+        return self.latest("relevance")
+
+    def latest(self, analysis: str) -> Json | None:
+        """The open trial's latest message from the analysis of that name, or None."""
+        self._analyses.wanted.add(analysis)
+        trial_id, messages = self._analyses.open_trial
+        message, trial = messages.get(analysis), self._trial
+        if message is None or not self._bulk.connected or (trial and trial.id != trial_id):
+            return None
+        return message.decoded()
 
     @property
     def status(self) -> Json:
         """The latest `status`. Its `state` is `live`, `stale`, `lost` or `disconnected`."""
-        if self._link.connected:
+        self._live.poll()
+        if self._live.connected:
             return self._seen.status
         unknown = dict.fromkeys(self._seen.status)
         return {**unknown, "state": "disconnected", "screen": self._seen.status["screen"], "alarms": []}
 
-    def events(self) -> list[Json]:
-        """Every fixation, saccade and blink message since the last call. A `gap` marks any that were lost."""
-        queue = self._seen.events
+    def events(self, topic: str = "eye") -> list[Json]:
+        """Every message of a topic since the last call. A `gap` marks any that were lost.
+
+        The topic `eye` is fixations, saccades and blinks. An analysis' messages are kept from the first call.
+        """
+        self._live.poll()
+        if topic in EYE_TOPICS:
+            raise ClientError(f"events() without a topic gives every {topic}")
+        queue = self._seen.events[topic] if topic in self._seen.events else self._analyses.events[topic]
         events = [queue.popleft() for _ in range(len(queue))]
         return events if len(events) <= MAX_EVENTS else [{"type": "gap", "lost": None}, *events[1:]]
 
     def clock(self, moment_s: float | None = None, timer: Callable[[], float] | None = None) -> float:
         """The service's time now, or at a moment that was read from `timer`. It never waits."""
         if moment_s is None:
-            return _now() + self._seen.offset_s
+            return _now() + self._clock.offset_s
         if timer is None:
             raise ClientError("name the timer that the moment came from, as in clock(t, time.perf_counter)")
         return moment_s - timer() + self.clock()
 
     def start_trial(self, name: str | int, layout: Json, *, t_s: float | None = None, **fields: Any) -> Trial:
-        """Open a trial, now or at `t_s`. `fields` are `participant`, `item` and `practice`."""
+        """Open a trial, now or at `t_s`.
+
+        `fields` are `participant`, `item`, `study`, `variables`, `practice` and `replace`.
+        """
         trial = Trial(str(name))
-        fields.update(
-            {key: str(fields[key]) for key in ("participant", "item") if fields.get(key) is not None}
-        )
-        request = self._command("trial.start", t_s, trial=trial.name, layout=layout, **fields)
+        fields.update(trial=trial.name, trial_id=trial.id, layout=layout)
+        request = self._live.submit(self._stamped("trial.start", t_s, fields))
         try:
-            trial._start_s = self._link.wait(request)["t_s"]
+            trial._start_s = self._live.wait(request, self._timeout_s)["t_s"]
         except BaseException:
-            if not request.answered.is_set():
-                self._abandon(trial)
+            if not request.answered:  # It may yet open, and must not block the next.
+                self._send_end(trial, None, {"discard": True})
             raise
-        trial._session = self._seen.session
+        trial._session = request.session
         self._trial = trial
         return trial
 
     def update_layout(self, layout: Json, *, t_s: float | None = None) -> None:
-        """Replace the layout without waiting. A refusal is raised by the next update or by `end_trial`."""
-        trial = self._open_trial()
-        while trial._updates and trial._updates[0].is_over:
-            self._link.wait(trial._updates.popleft())
-        trial._updates.append(self._command("layout.update", t_s, layout=layout))
+        """Replace the layout without waiting. A refusal is raised once the trial has ended."""
+        self._tell("layout.update", t_s, layout=layout, trial_id=self._open_trial().id)
+
+    def marker(self, name: str, value: object = None, *, t_s: float | None = None) -> None:
+        """Record that something happened, now or at `t_s`, without waiting."""
+        self._tell("marker", t_s, name=str(name), value=_value(value))
 
     def end_trial(self, *, t_s: float | None = None, **fields: Any) -> Json:
-        """End the trial and return its result. `fields` are `reason`, `correct`, `discard` and `labels`."""
+        """End the trial and return its result.
+
+        `fields` are `variables`, `reason`, `correct`, `discard` and `labels`.
+        """
         if self._trial is None:
-            return self._link.wait(self._command("trial.end", t_s, **fields))
+            if fields.get("discard"):  # Whoever left a trial open, this clears it.
+                fields.setdefault("trial_id", self._analyses.open_trial[0])
+            request = self._live.submit(self._stamped("trial.end", t_s, fields))
+            return self._live.wait(request, self._timeout_s)
         trial = self._open_trial()
         if t_s is None:  # a finer clock offset must not put the end of a very short trial before its start
             t_s = trial._start_s if 0 < trial._start_s - self.clock() < 1 else self.clock()
+        trial._end_s = t_s
+        request = self._send_end(trial, t_s, fields)
         try:
-            while trial._updates and not fields.get("discard"):
-                self._link.wait(trial._updates.popleft())
-            result = self._link.wait(self._command("trial.end", t_s, trial=trial.name, **fields))
+            result = self._live.wait(request, self._timeout_s)
         except ClientError as error:
-            if error.code in ("timeout", "restarted", "no_trial"):
-                self._abandon(trial)
+            if error.code == "no_trial" and trial._session != self._live.session:
+                raise ClientError(RESTARTED, "restarted") from None
+            if error is request.refusal and error.code != "no_trial":
+                self._trial = trial
             raise
-        trial.result, self._trial = result, None
+        if trial._refusal and not fields.get("discard"):
+            raise trial._refusal
         return result
+
+    def final_result(self, trial: Trial, timeout_s: float) -> Json | None:
+        """The result of an ended trial once it is no longer `partial`, or None after `timeout_s`."""
+
+        def final() -> Json | None:
+            result = trial.result
+            return None if result is None or result["partial"] else result
+
+        self._live.wait_until(final, timeout_s)
+        return final()
 
     @contextmanager
     def trial(self, name: str | int, layout: Json, **fields: Any) -> Iterator[Trial]:
@@ -184,11 +305,40 @@ class Client:
             if self._trial is trial:
                 self.end_trial()
         finally:
-            if self._trial is trial:
-                self._abandon(trial).answered.wait(SILENT_S if self._link.connected else 0)
+            if self._trial is trial:  # If only the fields of its end were refused, the trial itself is whole.
+                request = self._send_end(trial, trial._end_s, {"discard": trial._end_s is None})
+                self._live.wait_until(lambda: request.answered or not self._live.connected, SILENT_S)
+
+    def watch(self, name: str, on: str, *, t_s: float | None = None, **fields: Any) -> Watch:
+        """Watch for gaze to `enter`, `leave` or `dwell` on a place, or for a `saccade`. It does not wait.
+
+        `fields` are the place (`aoi`, `rect`, `ellipse` or `polygon`), and `duration_s` for `dwell`.
+        """
+        watch = Watch(self, self._stamped("watch", t_s, {"name": str(name), "on": on, **fields}))
+        self._seen.watches[watch.name] = watch
+        watch._send()
+        return watch
+
+    def wait_for(self, name: str, on: str, *, timeout_s: float, **fields: Any) -> Json | None:
+        """Make a `watch` and wait for its `trigger`. After `timeout_s`, cancel it and return None."""
+        watch = self.watch(name, on, **fields)
+        try:
+            return watch.wait(timeout_s)
+        finally:
+            watch.cancel()
+
+    def cancel_watches(self) -> None:
+        """Cancel every watch that this client has made."""
+        for watch in list(self._seen.watches.values()):
+            watch.cancel()
+
+    def drift_check(self, x_px: float, y_px: float, *, duration_s: float = 0.5, **fields: Any) -> Json:
+        """Measure for `duration_s` how far gaze is from a point. `fields` are `apply` and `participant`."""
+        time.sleep(duration_s)
+        return self._measure("drift.check", x_px=x_px, y_px=y_px, duration_s=duration_s, **fields)
 
     def validate(
-        self, show: Callable[[float, float], object], points: Sequence[Point] | None = None
+        self, show: Callable[[float, float], object], points: Sequence[Point] | None = None, **fields: Any
     ) -> list[Json]:
         """Call `show(x_px, y_px)` for each point, and measure the gaze error, which enters `quality`."""
         if points is None:
@@ -200,221 +350,583 @@ class Client:
         for x_px, y_px in points:
             show(x_px, y_px)
             time.sleep(1.3)  # the service measures the last half second, by when the eye has settled
-            request = self._command("validation.point", None, x_px=x_px, y_px=y_px, first=not results)
-            results.append(self._link.wait(request))
+            point = {"x_px": x_px, "y_px": y_px, "first": not results}
+            results.append(self._measure("validation.point", **point, **fields))
         return results
 
-    def _command(self, kind: str, t_s: float | None, **fields: Any) -> _Request:
-        """Stamped here, so that the time holds however late the command arrives."""
-        return self._link.submit(kind, t_s=self.clock() if t_s is None else t_s, **fields)
+    def _stamped(self, kind: str, t_s: float | None, fields: Json) -> Json:
+        """A request. It is stamped here, so that its time holds however late it arrives."""
+        request = {"type": kind, "t_s": self.clock() if t_s is None else t_s, **fields}
+        for key in ("participant", "item", "study", "aoi"):
+            if request.get(key) is not None:
+                request[key] = str(request[key])
+        if "variables" in request:
+            values = {str(name): _value(value) for name, value in (request["variables"] or {}).items()}
+            request["variables"] = {name: value for name, value in values.items() if value is not None}
+        return request
+
+    def _measure(self, kind: str, **fields: Any) -> Json:
+        return self._live.wait(self._live.submit(self._stamped(kind, None, fields)), self._timeout_s)
+
+    def _tell(self, kind: str, t_s: float | None = None, **fields: Any) -> None:
+        """Send a request without waiting. A refusal is logged, and kept for the end of the trial."""
+        trial = self._trial
+
+        def take_answer(request: _Request) -> None:
+            if request.refusal and not (trial and trial._refusal):
+                refusal = ClientError(f"{kind} was refused: {request.refusal}", request.refusal.code)
+                _log.warning("gazestream: %s", refusal)
+                if trial:
+                    trial._refusal = refusal
+
+        self._live.submit(self._stamped(kind, t_s, fields), take_answer)
+
+    def _send_end(self, trial: Trial, t_s: float | None, fields: Json) -> _Request:
+        """The trial is over for the experiment. The end is delivered however long that takes."""
+
+        def take_answer(request: _Request) -> None:
+            if not request.refusal:
+                trial._answered = request.result
+            if request.refusal or not request.result["partial"]:
+                self._analyses.awaited.pop(trial.id, None)
+                trial._pushed = None
+            if not request.refusal:
+                for watch in list(self._seen.watches.values()):
+                    if watch._trial is trial:
+                        self._seen.watches.pop(watch.name, None)
+
+        self._analyses.awaited[trial.id] = trial
+        end = self._stamped("trial.end", t_s, {**fields, "trial_id": trial.id})
+        request = self._live.submit(end, take_answer)
+        if self._trial is trial:
+            self._trial = None
+        return request
 
     def _open_trial(self) -> Trial:
         if (trial := self._trial) is None:
             raise ClientError("no trial is open; call start_trial first", "no_trial")
-        if trial._session != self._seen.session:
-            self._abandon(trial)
+        if trial._session != self._live.session:
+            self._trial = None
             raise ClientError(RESTARTED, "restarted")
         return trial
 
-    def _abandon(self, trial: Trial) -> _Request:
-        """Discard a trial as soon as the service can be told, so that it cannot block the next."""
-        if self._trial is trial:
-            self._trial = None
-        return self._link.submit("trial.end", trial=trial.name, discard=True)
 
-    def _of_open_trial(self, message: Json | None) -> Json | None:
-        trial = self._trial
-        if message is None or not self._link.connected or (trial and trial.name != message["trial"]):
-            return None
-        return message
+def _value(value: Any) -> str | float | None:
+    """What a variable or a marker can hold. None and NaN are missing, and a list or the like becomes text."""
+    if hasattr(value, "tolist"):  # from numpy
+        value = value.tolist()
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    return value if value is None or isinstance(value, int) else str(value)
 
 
-class _Snapshot:
-    """What the service has said. Each field is replaced whole, so the experiment reads it without a lock."""
+# What the service has said. Each field is replaced whole, so the experiment reads it without a lock.
 
-    def __init__(self) -> None:
-        self.session, self.seq, self.offset_s = "", 0, 0.0
+
+def _event_queue() -> deque[Json]:
+    return deque(maxlen=MAX_EVENTS + 1)
+
+
+class _LiveState:
+    """What an experiment reads on every frame: gaze, the eye's events, triggers and the status."""
+
+    topics = ("gaze", *EYE_TOPICS, "trigger", "marker", "status")
+
+    def __init__(self, clock: _Clock) -> None:
+        self._clock = clock
         self.sample: tuple[float, Point | None] = (-math.inf, None)
         self.fixation: Json | None = None
-        self.sr: Json | None = None
-        self.relevance: Json | None = None
+        self.saccade: Json | None = None
         self.status: Json = {"state": "lost", "screen": {}, "alarms": []}
-        self.events: deque[Json] = deque(maxlen=MAX_EVENTS + 1)
-        self._bounds = (-math.inf, math.inf, 0.0)
+        self.events = {topic: _event_queue() for topic in ("eye", "trigger", "marker")}
+        self.watches: dict[str, Watch] = {}
 
-    def begin(self, session: str, seq: int) -> None:
-        self.session, self.seq = session, seq
-        self.fixation = self.sr = self.relevance = None
+    def restart(self) -> None:
+        self.fixation = self.saccade = None
 
-    def take(self, message: Json) -> None:
-        kind = message["type"]
-        self.seq = max(self.seq, message.get("seq", 0))
-        if kind == "gaze":
-            t_s, x_px, y_px = (message[column][-1] for column in ("t_s", "x_px", "y_px"))
-            self.sample = (min(_now(), t_s - self.offset_s), None if x_px is None else (x_px, y_px))
-        elif kind in ("sr", "relevance", "status"):
-            setattr(self, kind, message)
-        elif kind in ("trial.start", "trial.end"):
-            self.sr = self.relevance = None
-        elif kind in ("fixation.start", "fixation.end", "saccade", "blink") or message.get("lost"):
-            self.events.append(message)
-            if kind not in ("saccade", "blink"):
+    def resume(self, status: Json) -> None:
+        """The connection is back and has caught up. Watches made outside a trial went with the old one."""
+        self.status = {**self.status, **status}
+        for watch in list(self.watches.values()):
+            if watch._accepted and watch._trial is None:
+                watch._fields["t_s"] = _now() + self._clock.offset_s
+                watch._send()
+
+    def take_gaze(self, text: bytes) -> None:
+        gaze = _decode(text)
+        x_px, y_px = gaze["x_px"][-1], gaze["y_px"][-1]
+        taken_s = min(_now(), gaze["t_s"][-1] - self._clock.offset_s)
+        self.sample = (taken_s, None if x_px is None else (x_px, y_px))
+
+    def take(self, kind: str, text: bytes) -> None:
+        message = _decode(text)
+        if kind == "status":
+            self.status = message
+        elif kind == "gap":
+            if message["lost"]:
+                self.restart()
+                for queue in self.events.values():
+                    queue.append(message)
+        elif kind in self.events:
+            self.events[kind].append(message)
+            if kind == "trigger":
+                self._fire(message)
+        elif kind.partition(".")[0] in EYE_TOPICS:
+            self.events["eye"].append(message)
+            if kind in ("fixation.start", "fixation.end"):
                 self.fixation = message if kind == "fixation.start" else None
+            if kind != "fixation.end" and not message.get("resting"):
+                self.saccade = message if kind == "saccade.start" else None
+
+    def _fire(self, trigger: Json) -> None:
+        watch = self.watches.get(trigger["name"])
+        # An earlier trigger is that of an earlier watch with the same name.
+        if watch and trigger["on"] == watch._fields["on"] and trigger["t_s"] > watch._fields["t_s"] - 1e-6:
+            watch._trigger = trigger
+            self.watches.pop(watch.name, None)
+
+
+class _AnalysisState:
+    """The open trial's messages from each analysis, and the results that correct partial ones."""
+
+    topics = ("trial", "analyses")
+
+    def __init__(self) -> None:
+        self.open_trial: tuple[str | None, dict[str, _Message]] = (None, {})
+        self.wanted: set[str] = set()
+        self.events: dict[str, deque[Json]] = defaultdict(_event_queue)
+        self.awaited: dict[str, Trial] = {}
+
+    def restart(self) -> None:
+        self.open_trial = (None, {})
+
+    def take(self, kind: str, text: bytes) -> None:
+        topic, message = kind.partition(".")[0], _Message(text)
+        if kind == "trial.start":
+            after_layout = text[text.rindex(b'"trial_id":') :]
+            self.open_trial = (_decode(b"{" + after_layout)["trial_id"], {})
+        elif kind == "trial.end":
+            if self.open_trial[0] is None or _encode(self.open_trial[0]).encode() in text:
+                self.restart()
+            for trial in list(self.awaited.values()):
+                if trial.id.encode() in text:
+                    trial._pushed = message
+                    if trial._answered and not message.decoded()["partial"]:
+                        self.awaited.pop(trial.id, None)
+        elif topic not in ("trial", "layout", "gap", "status"):
+            if topic in self.wanted:
+                message.decoded()  # here, and not in the experiment's frame
+            if topic in self.events:
+                self.events[topic].append(message.decoded())
+            self.open_trial[1][topic] = message
+
+
+class _Message:
+    """A message that may be large, and so is decoded only if someone asks for it."""
+
+    def __init__(self, text: bytes) -> None:
+        self._text = text
+        self._decoded: Json | None = None
+
+    def decoded(self) -> Json:
+        if self._decoded is None:
+            is_large_sr = len(self._text) > _CHUNK_BYTES and self._text.startswith(b'{"type":"sr"')
+            self._decoded = _decode_by_rows(self._text) if is_large_sr else _decode(self._text)
+        return self._decoded
+
+
+def _decode(text: bytes) -> Json:
+    message: Json = _decode_from(text.decode())[0]
+    return message
+
+
+def _decode_by_rows(text: bytes) -> Json:
+    """Decoding a large matrix in one call would stop the experiment for several frames.
+
+    Most of its rows are all zeros, so equal rows are decoded once and share a list.
+    """
+    start = text.index(b'"matrix":[[') + len(b'"matrix":[')
+    rows: dict[bytes, list[float]] = {}
+    matrix = []
+    while True:
+        stop = text.index(b"]", start) + 1
+        row = text[start:stop]
+        if row not in rows:
+            rows[row] = json.loads(row)
+            if len(rows) % 16 == 0:
+                time.sleep(0.001)  # lets the experiment's thread run
+        matrix.append(rows[row])
+        if text[stop : stop + 1] == b"]":
+            return {
+                **_decode(text[: text.index(b'"matrix":[[')] + b'"matrix":[' + text[stop:]),
+                "matrix": matrix,
+            }
+        start = stop + 1
+
+
+class _Clock:
+    """The offset from this computer's timer to the service's clock."""
+
+    def __init__(self) -> None:
+        self.offset_s = 0.0
+        self._bounds = (-math.inf, math.inf, 0.0)
+        self._quickest_s = math.inf
 
     def synchronise(self, asked_s: float, t_s: float) -> None:
-        """Each exchange bounds the clock offset. Keep the tightest, or start afresh if the clock jumped."""
+        """Each exchange bounds the offset. Keep the tightest bounds, or start afresh if the clock jumped."""
         now_s = _now()
         low_s, high_s, then_s = self._bounds
-        slack_s = DRIFT * (now_s - then_s)
+        slack_s = DRIFT * abs(now_s - then_s)
         low_s, high_s = max(low_s - slack_s, t_s - now_s), min(high_s + slack_s, t_s - asked_s)
         if low_s > high_s:
             low_s, high_s = t_s - now_s, t_s - asked_s
-        self._bounds, self.offset_s = (low_s, high_s, now_s), (low_s + high_s) / 2
+        self._bounds, self._quickest_s = (low_s, high_s, now_s), min(self._quickest_s, now_s - asked_s)
+        # A busy experiment delays the reading of answers but not the asking, so `high_s` is the surer bound.
+        self.offset_s = high_s - min(high_s - low_s, self._quickest_s) / 2
+
+
+# The connection
+
+
+class _Address:
+    """Where the service is, and how to open a websocket to it. A web proxy is never used."""
+
+    def __init__(self, url: str, query: Json, cafile: str | None) -> None:
+        parts = urlsplit(url if "://" in url else f"ws://{url}")
+        secure = parts.scheme in ("wss", "https")
+        self.name = f"{'wss' if secure else 'ws'}://{parts.netloc}"
+        given = {key: value for key, value in query.items() if value}
+        self._url = f"{self.name}/ws?{urlencode({**dict(parse_qsl(parts.query)), **given})}"
+        self._tls = ssl.create_default_context(cafile=cafile) if secure else None
+
+    def open(self) -> socket.socket:
+        uri = parse_uri(self._url)
+        wire = socket.create_connection((uri.host, uri.port), timeout=2 * SILENT_S)
+        try:
+            wire.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            if self._tls:
+                wire = self._tls.wrap_socket(wire, server_hostname=uri.host)
+            library: Any = websockets.client  # The class got its present name in websockets 11.
+            handshake = (getattr(library, "ClientProtocol", None) or library.ClientConnection)(uri)
+            handshake.send_request(handshake.connect())
+            wire.sendall(b"".join(handshake.data_to_send()))
+            while not handshake.events_received() and not handshake.handshake_exc:
+                if not (data := wire.recv(_CHUNK_BYTES)):
+                    raise ConnectionError("the connection was closed")
+                handshake.receive_data(data)
+            if handshake.handshake_exc:
+                raise ConnectionError(str(handshake.handshake_exc))
+        except BaseException:
+            wire.close()
+            raise
+        wire.setblocking(False)
+        return wire
+
+
+class _Websocket:
+    """An open websocket that never waits. Its frames (RFC 6455, section 5.2) are split here.
+
+    The library takes longer over the samples of one screen refresh than a whole read may.
+    """
+
+    def __init__(self, wire: socket.socket) -> None:
+        self.wire = wire
+        self.unsent = bytearray()
+        self._encrypted = isinstance(wire, ssl.SSLSocket)
+        self._received: list[bytes] = []
+        self._missing = 0
+        self._fragments = b""
+
+    def queue(self, data: bytes, opcode: Opcode = Opcode.TEXT) -> None:
+        self.unsent += Frame(opcode, data).serialize(mask=True)
+
+    def flush(self) -> None:
+        with suppress(*_NOT_NOW):
+            while self.unsent:
+                del self.unsent[: self.wire.send(self.unsent[:_CHUNK_BYTES])]
+
+    def receive(self) -> list[bytes]:
+        """The messages that have arrived whole."""
+        arrived = False
+        for _ in range(256):  # so that a fast sender cannot keep the reader here
+            try:
+                data = self.wire.recv(_CHUNK_BYTES)
+            except _NOT_NOW:
+                break
+            if not data:
+                if arrived:
+                    break
+                raise ConnectionError("the service closed the connection")
+            arrived = True
+            self._received.append(data)
+            self._missing -= len(data)
+            if len(data) < _CHUNK_BYTES and not self._encrypted:  # TLS gives one record at a time.
+                break
+        return self._split(b"".join(self._received)) if arrived and self._missing <= 0 else []
+
+    def _split(self, data: bytes) -> list[bytes]:
+        messages, at, size = [], 0, len(data)
+        self._missing = 0
+        while at + 2 <= size:
+            start, length = at + 2, data[at + 1]
+            if length >= 126:
+                start += 2 if length == 126 else 8
+                if start > size:
+                    break
+                length = int.from_bytes(data[at + 2 : start], "big")
+            stop = start + length
+            if stop > size:
+                self._missing = stop - size
+                break
+            if data[at] == 0x81:  # a whole text message
+                messages.append(data[start:stop])
+            else:
+                messages += self._take_rare(data[at], data[start:stop])
+            at = stop
+        self._received = [data[at:]] if at < size else []
+        return messages
+
+    def _take_rare(self, head: int, payload: bytes) -> list[bytes]:
+        """A relay between here and the service may ping, or cut a message into fragments."""
+        is_last, opcode = head & 0x80, head & 0x0F
+        if opcode == Opcode.PING:
+            self.queue(payload, Opcode.PONG)
+        elif opcode == Opcode.CLOSE:
+            raise ConnectionError("the service closed the connection")
+        elif opcode in (Opcode.TEXT, Opcode.CONT):
+            self._fragments += payload
+            if is_last:
+                message, self._fragments = self._fragments, b""
+                return [message]
+        return []
 
 
 class _Request:
-    def __init__(self, number: int, text: str, timeout_s: float) -> None:
-        self.number, self.text, self.deadline_s = number, text, _now() + timeout_s
-        self.answer: Json = {}
-        self.answered = threading.Event()
+    """A request, and its `result` or `refusal` once it is `answered`."""
 
-    @property
-    def is_over(self) -> bool:
-        return self.answered.is_set() or _now() > self.deadline_s
+    def __init__(self, text: bytes, on_answer: Callable[[_Request], None] | None) -> None:
+        self.text, self.on_answer = text, on_answer
+        self.answered, self.session = False, ""
+        self.result: Json = {}
+        self.refusal: ClientError | None = None
 
-    def settle(self, **answer: Any) -> None:
-        self.answer = answer
-        self.answered.set()
+    def settle(self, answer: Json, session: str = "") -> None:
+        if "code" in answer:
+            self.refusal = ClientError(answer["message"], answer["code"])
+        self.result, self.session = answer.get("result") or {}, session
+        if self.on_answer:
+            self.on_answer(self)
+        self.answered = True
 
 
-class _Link:
-    """The background thread. A request is sent again on each new connection until it is answered."""
+class _Connection:
+    """One subscription, kept up by a thread. A request is sent on each new socket until it is answered.
 
-    def __init__(self, url: str, query: Json, cafile: str | None, timeout_s: float) -> None:
-        parts = urlsplit(url if "://" in url else f"ws://{url}")
-        secure = parts.scheme in ("wss", "https")
-        self._address = f"{'wss' if secure else 'ws'}://{parts.netloc}"
-        self._url = f"{self._address}/ws?{urlencode({**dict(parse_qsl(parts.query)), **query})}"
-        self._options: Json = {"max_size": None, "write_limit": 2**30, "compression": None}
-        if secure:
-            self._options["ssl"] = ssl.create_default_context(cafile=cafile)
-        if int(version.split(".")[0]) >= 15:
-            self._options["proxy"] = None  # a web proxy cannot reach the service, and must not see gaze
-        self.seen, self._timeout_s = _Snapshot(), timeout_s
-        self._heard_s, self._subscribed, self._fault = -math.inf, False, "it is silent"
+    If it is `polled`, the experiment's own reads empty the socket, and the thread does so only while
+    there are none. A thread that did all the reading would stand still for as long as the experiment draws.
+    """
+
+    def __init__(self, address: _Address, state: Any, clock: _Clock, polled: bool) -> None:
+        self._address, self._state, self._clock, self._polled = address, state, clock, polled
+        self._lock = threading.RLock()
+        self._websocket: _Websocket | None = None
+        self.session, self._seq, self._subscribed = "", 0, False
+        self._heard_s = self._read_s = self._asked_s = -math.inf
+        self._fault: Exception = TimeoutError("it is silent")
         self._numbers = itertools.count(1)
-        self._pending: dict[int, _Request] = {}
-        self._greeting = _Request(0, "", timeout_s)
-        self._loop = asyncio.SelectorEventLoop()
-        self._task = self._loop.create_task(self._keep_connected())
-        self._thread = threading.Thread(target=self._run, name="gazestream", daemon=True)
-        self._thread.start()
-        try:
-            self.wait(self._greeting)
-        except BaseException:
-            self.close()
-            raise
+        self._unanswered: dict[int, _Request] = {}
+        self._unanswered_bytes = 0
+        self._greeting = _Request(b"", None)
+        self._closed = threading.Event()
+        self._thread = threading.Thread(target=self._keep_connected, name="gazestream", daemon=True)
 
     @property
     def connected(self) -> bool:
         return self._subscribed and _now() - self._heard_s < SILENT_S
 
-    def submit(self, kind: str, **fields: Any) -> _Request:
-        if self._task.done():
+    def start(self, timeout_s: float) -> None:
+        self._thread.start()
+        self.wait(self._greeting, timeout_s)
+
+    def poll(self) -> None:
+        """Send what can be sent, and take what has arrived."""
+        if self._lock.acquire(timeout=0.002):  # Its holder never waits, but the system may have paused it.
+            try:
+                self._read_s = _now()
+                if self._websocket:
+                    self._exchange(self._websocket)
+            except (OSError, ValueError) as error:
+                self._drop(error)
+            except BaseException:  # Ctrl-C may have fallen between a message's arrival and its use.
+                self._drop(InterruptedError("a read was interrupted"))
+                raise
+            finally:
+                self._lock.release()
+
+    def submit(self, fields: Json, on_answer: Callable[[_Request], None] | None = None) -> _Request:
+        if self._closed.is_set():
             raise ClientError("the client is closed", "closed")
-        number = next(self._numbers)
+        kind, number = fields["type"], next(self._numbers)
         try:
-            text = _json({**fields, "type": kind, "id": number})
-        except (AttributeError, ValueError) as error:
+            request = _Request(_encode({**fields, "id": number}).encode(), on_answer)
+        except (AttributeError, TypeError, ValueError) as error:
             raise ClientError(f"{kind} takes only text, finite numbers, lists and dicts: {error}") from None
-        request = self._pending[number] = _Request(number, text, self._timeout_s)
-        self._loop.call_soon_threadsafe(self._wake.set)
+        if kind == "layout.update" and self._unanswered_bytes > MAX_UNANSWERED_BYTES:
+            request.settle({"code": "limit", "message": "too many layouts wait for the service"})
+            return request
+        with self._lock:
+            self._unanswered[number] = request
+            self._unanswered_bytes += len(request.text)
+            if self._websocket and self._subscribed:
+                self._websocket.queue(request.text)
+                with suppress(OSError):  # The next read meets the same error.
+                    self._websocket.flush()
         return request
 
-    def wait(self, request: _Request) -> Json:
-        if not request.answered.wait(max(request.deadline_s - _now(), 0)):
-            self._pending.pop(request.number, None)
+    def wait(self, request: _Request, timeout_s: float) -> Json:
+        """The request's result. If this times out, the request is still delivered when it can be."""
+        self.wait_until(lambda: request.answered, timeout_s)
+        if not request.answered:
             raise ClientError(
-                f"no answer from {self._address} in {self._timeout_s} s: {self._fault}", "timeout"
+                f"no answer from {self._address.name} in {timeout_s} s: {self._fault}", "timeout"
             )
-        if "code" in request.answer:
-            raise ClientError(request.answer["message"], request.answer["code"])
-        return dict(request.answer["result"] or {})
+        if request.refusal:
+            raise request.refusal
+        return request.result
+
+    def wait_until(self, condition: Callable[[], object], timeout_s: float) -> None:
+        deadline_s = _now() + timeout_s
+        while not condition() and (left_s := deadline_s - _now()) > 0:
+            self._await_traffic(min(left_s, 0.01))
+            self.poll()
+
+    def finish(self, timeout_s: float) -> None:
+        """Wait for the answers that are due, unless there is no service any more."""
+
+        def is_done() -> bool:
+            return not self._unanswered or (
+                not self._websocket and isinstance(self._fault, ConnectionRefusedError)
+            )
+
+        if not self._closed.is_set():
+            self.wait_until(is_done, timeout_s)
+            if self._unanswered:
+                _log.warning("gazestream: %d requests were never answered", len(self._unanswered))
 
     def close(self) -> None:
-        with suppress(RuntimeError):  # closed already
-            self._loop.call_soon_threadsafe(self._task.cancel)
-        self._thread.join(SILENT_S)
+        with self._lock:
+            self._closed.set()
+            self._drop(ConnectionError("the client is closed"))
 
-    def _run(self) -> None:
-        with closing(self._loop), suppress(asyncio.CancelledError):
-            self._loop.run_until_complete(self._task)
+    def _await_traffic(self, timeout_s: float) -> None:
+        websocket = self._websocket
+        if websocket:
+            with suppress(OSError, ValueError):  # another thread has just closed it
+                select.select([websocket.wire], [websocket.wire] if websocket.unsent else [], [], timeout_s)
+                return
+        time.sleep(timeout_s)
 
-    async def _keep_connected(self) -> None:
-        self._wake = asyncio.Event()
-        while True:
+    def _keep_connected(self) -> None:
+        while not self._closed.is_set():
             try:
-                await self._listen(await websockets.connect(self._url, open_timeout=3, **self._options))
-            except (OSError, EOFError, ValueError, WebSocketException, asyncio.TimeoutError) as error:
-                self._fault = str(error)
-            if not self._greeting.answered.is_set():
+                self._subscribe(_Websocket(self._address.open()))
+                self._attend()
+            except (OSError, ValueError, WebSocketException) as error:
+                self._fault = error
+            if not self._greeting.answered:
                 hint = "Is `gazestream serve` running there, and are the token and stream right?"
-                self._greeting.settle(code="unreachable", message=f"{self._address}: {self._fault}. {hint}")
-            await asyncio.sleep(TICK_S)
+                self._greeting.settle(
+                    {"code": "unreachable", "message": f"{self._address.name}: {self._fault}. {hint}"}
+                )
+            self._closed.wait(TICK_S)
 
-    async def _listen(self, socket: Any) -> None:
-        self._heard_s = _now()
-        speaking = asyncio.ensure_future(self._speak(socket))
-        try:
-            async for text in socket:
-                self._heard_s = _now()
-                if not text.startswith('{"type":"layout.update"'):  # of no use here, and slow to decode
-                    self._take(json.loads(text))
-        finally:
-            self._subscribed = False
-            speaking.cancel()
-            socket.transport.abort()
-            await asyncio.gather(speaking, socket.wait_closed(), return_exceptions=True)
+    def _subscribe(self, websocket: _Websocket) -> None:
+        with self._lock:
+            if self._closed.is_set():
+                websocket.wire.close()
+                return
+            self._websocket, self._heard_s = websocket, _now()
+            self._fault = TimeoutError("it is silent")
+            self._ask_the_time(websocket)
+            since = {"since": self._seq, "session": self.session}
+            self._ask(websocket, "subscribe", "subscribe", topics=self._state.topics, **since)
 
-    async def _speak(self, socket: Any) -> None:
-        async def ask(kind: str, key: object, **fields: Any) -> None:
-            await socket.send(json.dumps({"type": kind, "id": key, **fields}))
+    def _attend(self) -> None:
+        """Until the socket is dropped: compare clocks, read if nobody else does, and notice silence."""
+        while websocket := self._websocket:
+            if self._polled and self._greeting.answered and self._subscribed and not websocket.unsent:
+                self._closed.wait(IDLE_S)
+                if _now() - self._read_s < IDLE_S and self.connected and _now() - self._asked_s < 2 * TICK_S:
+                    continue
+            else:
+                self._await_traffic(TICK_S)
+            with self._lock:
+                self.poll()
+                if websocket is not self._websocket:
+                    return
+                if _now() - self._heard_s > 2 * SILENT_S:
+                    self._drop(TimeoutError("it is silent"))
+                elif _now() - self._asked_s >= TICK_S:
+                    self._ask_the_time(websocket)
 
-        await ask("clock", asked_s := _now())  # the id brings the time of asking back
-        await ask("get", "status", topic="status")
-        await ask("subscribe", "subscribe", topics=TOPICS, since=self.seen.seq, session=self.seen.session)
-        sent = 0
-        while _now() - self._heard_s < 2 * SILENT_S:
-            self._wake.clear()
-            for request in list(self._pending.values()) if self._subscribed else ():
-                if request.number > sent:
-                    sent = request.number
-                    await socket.send(request.text)
-            if _now() - asked_s >= TICK_S:
-                await ask("clock", asked_s := _now())
-            tick = self._loop.call_later(TICK_S, self._wake.set)
-            await self._wake.wait()
-            tick.cancel()
-        socket.transport.abort()
+    def _drop(self, fault: Exception) -> None:
+        if self._websocket:
+            self._websocket.wire.close()
+        self._websocket, self._subscribed, self._fault = None, False, fault
 
-    def _take(self, message: Json) -> None:
-        key, result = message.get("id"), message.get("result")
-        if message["type"] not in ("reply", "error"):
-            self.seen.take(message)
-        elif isinstance(key, int) and (request := self._pending.pop(key, None)):
-            request.settle(**message)
+    def _ask_the_time(self, websocket: _Websocket) -> None:
+        self._asked_s = _now()
+        self._ask(websocket, "clock", self._asked_s)  # the id brings the time of asking back
+
+    def _ask(self, websocket: _Websocket, kind: str, key: object, **fields: Any) -> None:
+        websocket.queue(_encode({"type": kind, "id": key, **fields}).encode())
+        with suppress(OSError):
+            websocket.flush()
+
+    def _exchange(self, websocket: _Websocket) -> None:
+        if websocket.unsent:
+            websocket.flush()
+        if not (messages := websocket.receive()):
+            return
+        self._heard_s, gaze = self._read_s, None
+        for text in messages:
+            if text.startswith(b'{"type":"gaze"'):
+                gaze = text  # Only the newest is decoded.
+            elif text.startswith((b'{"type":"reply"', b'{"type":"error"')):
+                self._take_answer(websocket, _decode(text))
+            else:
+                if seq := re.search(rb'"seq":(\d+)}$', text[-32:]):
+                    self._seq = max(self._seq, int(seq[1]))
+                self._state.take(text[len(b'{"type":"') : 300].partition(b'"')[0].decode(), text)
+        if gaze:
+            self._state.take_gaze(gaze)
+
+    def _take_answer(self, websocket: _Websocket, answer: Json) -> None:
+        key, result = answer["id"], answer.get("result")
+        if isinstance(key, int) and (request := self._unanswered.pop(key, None)):
+            self._unanswered_bytes -= len(request.text)
+            request.settle(answer, self.session)
         elif isinstance(key, float) and result:
-            self.seen.synchronise(key, result["t_s"])
-        elif key == "status" and result:
-            self.seen.status = {**self.seen.status, **result}
-        elif key == "subscribe":
-            if result and result["session"] != self.seen.session:
-                self.seen.begin(result["session"], result["seq"])
-                while self._pending:
-                    self._pending.popitem()[1].settle(code="restarted", message=RESTARTED)
-            self._subscribed, self._fault = bool(result), "it is silent"
-            self._wake.set()
-            self._greeting.settle(**message)
+            self._clock.synchronise(key, result["t_s"])
+        elif key == "subscribe" and result:
+            if result["session"] != self.session:
+                self.session, self._seq = result["session"], result["seq"]
+                self._state.restart()
+            self._subscribed = True
+            for request in self._unanswered.values():
+                websocket.queue(request.text)
+            self._ask_the_time(websocket)
+            self._ask(websocket, "get", "caught up", topic="status")  # answered after what was missed
+        elif key == "caught up" and result:
+            if self._polled:
+                self._state.resume(result)
+            self._greeting.settle(answer)
+        elif key in ("subscribe", "caught up"):
+            self._greeting.settle(answer)
+            raise ConnectionError(answer["message"])
+
+
+# Layouts
 
 
 def grid(rect: Sequence[float], rows: int, columns: int, names: Sequence[str] | None = None) -> list[Json]:
@@ -438,7 +950,18 @@ class PsychoPyView:
 
     def flip(self) -> float:
         """Flip the window, and return the time of the flip on the service's clock."""
-        return self._client.clock(self._win.flip(), import_module("psychopy.logging").defaultClock.getTime)
+        self._win.flip()
+        return self.last_flip()
+
+    def last_flip(self) -> float:
+        """The time of the window's latest flip on the service's clock."""
+        return self._client.clock(
+            self._win._frameTime, import_module("psychopy.logging").defaultClock.getTime
+        )
+
+    def mark_flip(self, name: str, value: object = None) -> None:
+        """Record a marker at the time of the window's next flip, whoever makes that flip."""
+        self._win.callOnFlip(lambda: self._client.marker(name, value, t_s=self.last_flip()))
 
     def to_screen(self, pos: Sequence[float], units: str | None = None) -> Point:
         x, y = self._vector(tuple(pos), units or self._win.units, self._win).pix
@@ -452,7 +975,13 @@ class PsychoPyView:
         return float(x), float(y)
 
     def aoi(self, name: str, stimulus: Any) -> Json:
-        """The upright rectangle around a shape, image or text box."""
+        """The upright rectangle around a shape, an image, a text box or a centred TextStim."""
+        if hasattr(stimulus, "alignText"):  # A TextStim's vertices say nothing of its text.
+            if stimulus.ori or {stimulus.alignText, stimulus.anchorHoriz, stimulus.anchorVert} != {"center"}:
+                raise ClientError(f"{name!r} is a TextStim that is not upright and centred; use a TextBox2")
+            (x, y), (width, height) = stimulus.posPix, stimulus.boundingBox
+            xs, ys = (x - width / 2, x + width / 2), (y - height / 2, y + height / 2)
+            return {"name": name, "rect": _rect(self._frame(), xs, ys)}
         corners = getattr(stimulus, "box", stimulus).verticesPix
         return {"name": name, "rect": _rect(self._frame(), corners[:, 0], corners[:, 1])}
 
@@ -461,6 +990,8 @@ class PsychoPyView:
         if box.ori or box.flipHoriz or box.flipVert:
             raise ClientError("words cannot be measured in a rotated or flipped TextBox2")
         text, font, glyphs = box.visibleText, box.glFont, list(box.verticesPix.reshape(-1, 4, 2))
+        if not text.strip():
+            return []
         for hyphen in reversed(box._renderChars):  # drawn where a long word is broken, but not in the text
             del glyphs[hyphen["i"]]
         baselines = [glyph[0, 1] - font[char].offset[1] for char, glyph in zip(text, glyphs)]

@@ -14,7 +14,7 @@ def rig():
 
 @pytest.fixture
 def eye(rig):
-    rig[0].at = (640, 512)
+    rig[0].at, rig[0].is_stalled = (640, 512), False
     return rig[0]
 
 
@@ -32,6 +32,6 @@ def cable(service):
 
 @pytest.fixture
 def client(cable):
-    with Client(cable.url, timeout_s=30) as client:
+    with Client(cable.url) as client:
         until(lambda: client.gaze and client.status["state"] == "live", "gaze")
         yield client

@@ -1,5 +1,6 @@
 """An eye that looks where it is told, and a network cable that can be pulled."""
 
+import math
 import os
 import re
 import select
@@ -14,17 +15,38 @@ from pathlib import Path
 import numpy as np
 import pylsl
 import pytest
+from hatchling.builders.sdist import SdistBuilder
+from hatchling.builders.wheel import WheelBuilder
 
+from gazestream.client import grid
 from gazestream.core.samples import Screen
 from gazestream.lsl.outlets import eye_channels, gaze_outlet
+from tests.support import until
 
 ROOT = Path(__file__).parents[2]
 SCREEN = Screen((1280, 1024), (338, 270), 600)
 RATE_HZ = 250
+NINE = {"aois": grid((0, 0, 1280, 1024), 3, 3)}
+CENTRES = {"1": (213, 170), "3": (1066, 170), "7": (213, 853), "9": (1066, 853)}
+
+
+def look(eye, client, point):
+    """The eye fills in overdue samples, so let it catch up, or its move would predate the last command."""
+    asked_s = client.clock()
+    until(lambda: client.clock() - client.age > asked_s + 0.02)
+    eye.at = point
+    until(lambda: (now := client.fixation) and math.dist((now["x_px"], now["y_px"]), point) < 5)
+    return until(lambda: (now := client.fixation) and client.clock() > now["start_s"] + 0.2 and now)
+
+
+def results(service, name):
+    return [result for result in service.http("/api/trials")[1]["result"] if result["trial"] == name]
 
 
 def code_blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs/reference" / page).read_text(), re.DOTALL)
+    return re.findall(
+        rf"```{language}\n(.*?)```", (ROOT / "docs/reference" / page).read_text("utf-8"), re.DOTALL
+    )
 
 
 @contextmanager
@@ -46,10 +68,13 @@ def repeating(step):
 
 
 class Eye:
-    """Publishes `at` on LSL: a point, a function of time, NaNs for a closed eye, or None for silence."""
+    """Publishes `at` on LSL: a point, a function of time, NaNs for a closed eye, or None for silence.
+
+    While it `is_stalled`, its samples are taken but not delivered.
+    """
 
     def __init__(self, name):
-        self.at = (640, 512)
+        self.at, self.is_stalled, self._taken = (640, 512), False, []
         self._outlet = gaze_outlet(name, name, RATE_HZ, eye_channels(1), SCREEN)
         self._random = np.random.default_rng(0)
         self._t_s = pylsl.local_clock()
@@ -60,7 +85,9 @@ class Eye:
             self._t_s += 1 / RATE_HZ
             if (at := self.at) is not None:
                 position = self._random.normal(at(self._t_s) if callable(at) else at, 0.5)
-                self._outlet.push_sample([*position, 1000], self._t_s)
+                self._taken.append(([*position, 1000], self._t_s))
+        while self._taken and not self.is_stalled:
+            self._outlet.push_sample(*self._taken.pop(0))
 
 
 @contextmanager
@@ -143,3 +170,21 @@ def virtual_screen():
             yield {**os.environ, "DISPLAY": f":{server.stdout.readline().strip()}"}
         finally:
             server.terminate()
+
+
+def builder_wheel(folder):
+    """Build the Builder package as a release is built: a source archive first, and the wheel from that."""
+    (archive,) = SdistBuilder(str(ROOT / "builder")).build(directory=str(folder))
+    shutil.unpack_archive(archive, folder)
+    (wheel,) = WheelBuilder(archive.removesuffix(".tar.gz")).build(directory=str(folder))
+    return wheel
+
+
+def certificate(folder):
+    """A certificate for 127.0.0.1 and its key, as files."""
+    if not shutil.which("openssl"):
+        pytest.skip("needs openssl")
+    cert, key = folder / "cert.pem", folder / "key.pem"
+    request = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run([*request.split(), "-keyout", key, "-out", cert], check=True, capture_output=True)
+    return cert, key

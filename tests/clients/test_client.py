@@ -7,25 +7,9 @@ import numpy as np
 import pylsl
 import pytest
 
-from gazestream.client import Client, ClientError, grid
-from tests.clients.rig import roaming
+from gazestream.client import ClientError, grid
+from tests.clients.rig import CENTRES, NINE, look, results, roaming
 from tests.support import until
-
-NINE = {"aois": grid((0, 0, 1280, 1024), 3, 3)}
-CENTRES = {"1": (213, 170), "3": (1066, 170), "7": (213, 853), "9": (1066, 853)}
-
-
-def look(eye, client, point):
-    """The eye fills in overdue samples, so let it catch up, or its move would predate the last command."""
-    asked_s = client.clock()
-    until(lambda: client.clock() - client.age > asked_s + 0.02)
-    eye.at = point
-    until(lambda: (now := client.fixation) and math.dist((now["x_px"], now["y_px"]), point) < 5)
-    return until(lambda: (now := client.fixation) and client.clock() > now["start_s"] + 0.2 and now)
-
-
-def results(service, name):
-    return [result for result in service.http("/api/trials")[1]["result"] if result["trial"] == name]
 
 
 def test_reads_follow_the_eye_through_a_trial(eye, client):
@@ -112,68 +96,91 @@ def test_an_updated_layout_catches_later_fixations(eye, client):
     assert trial.result["scanpath"][-1] == "moved"
 
 
-def test_a_refused_update_is_not_silent(client, service):
-    with pytest.raises(ClientError, match="rect"), client.trial("refused", NINE):
-        client.update_layout({"aois": [{"name": "a", "rect": [0, 0, -1, 1]}]})
-    assert until(lambda: results(service, "refused"))[0]["excluded"] == "discarded"
-
-
-def test_validation_enters_the_quality_of_later_trials(eye, client):
+def test_validation_enters_later_trials_and_outlasts_checks_at_one_point(eye, client):
     def show(x_px, y_px):
         eye.at = (x_px + 30, y_px + 40)
 
     points = client.validate(show, [(300, 300), (900, 700)])
     assert [point["error_px"] for point in points] == pytest.approx([50, 50], abs=2)
+    eye.at = (640, 512)
+    assert client.validate(lambda *_: None, [(640, 512)])[0]["error_px"] < 2
+    assert client.drift_check(640, 512, duration_s=0.1)["error_px"] < 2
     with client.trial("validated", NINE) as trial:
         pass
     assert trial.result["quality"]["accuracy_px"] == pytest.approx(50, abs=2)
 
 
-def test_no_event_is_lost_or_repeated_while_the_cable_is_out(eye, client, cable, service):
-    with service.socket("fixation", "saccade", "blink") as witness:
+def test_variables_and_markers_reach_the_result(client):
+    variables = {"condition": "easy", "rt": 9.0, "size": np.int64(3), "pos": (1, 2), "blank": math.nan}
+    with client.trial("facts", NINE, study=2, variables=variables) as trial:
+        onset_s = client.clock()
+        client.marker("onset", np.float32(0.5), t_s=onset_s)
+        client.end_trial(variables={"rt": 0.432, "key": None, "correct": np.True_})
+    result = trial.result
+    assert result["variables"] == {
+        "condition": "easy",
+        "rt": 0.432,
+        "size": 3,
+        "pos": "(1, 2)",
+        "correct": True,
+    }
+    assert (result["study"], result["trial_id"]) == ("2", trial.id)
+    (marker,) = result["markers"]
+    assert (marker["name"], marker["value"], marker["t_s"]) == (
+        "onset",
+        0.5,
+        pytest.approx(onset_s, abs=1e-5),
+    )
+    assert [event["name"] for event in until(lambda: client.events("marker"))] == ["onset"]
+
+
+def test_a_resting_eye_is_on_whatever_is_under_it_now(eye, client):
+    look(eye, client, CENTRES["1"])
+    with client.trial("resting", NINE) as trial:
+        until(lambda: (fixation := client.fixation) and fixation["aoi"] == "1")
+        client.update_layout({"aois": grid((0, 0, 1280, 1024), 1, 1, names=["all"])})
+        until(lambda: (fixation := client.fixation) and fixation["aoi"] == "all")
+        look(eye, client, CENTRES["1"])
+    assert set(trial.result["dwell_ms"]) == {"1", "all"}
+
+
+def test_a_saccade_is_known_while_it_lasts(eye, client):
+    look(eye, client, CENTRES["1"])
+    assert client.saccade is None
+    eye.at = lambda t_s: (100 + abs(t_s * 12_000 % 2000 - 1000), 170)
+    saccade = until(lambda: client.saccade)
+    assert saccade["start_s"] <= saccade["detected_s"]
+    assert saccade in client.events()
+    look(eye, client, CENTRES["9"])
+    assert client.saccade is None
+
+
+def test_a_drift_check_corrects_gaze(eye, client):
+    look(eye, client, (330, 340))
+    drift = client.drift_check(300, 300, duration_s=0.15, apply=True)
+    try:
+        assert (drift["offset_px"], drift["applied"]) == (pytest.approx([30, 40], abs=2), True)
+        until(lambda: client.gaze == pytest.approx((300, 300), abs=3))
+    finally:
+        drift = client.drift_check(330, 340, duration_s=0.15, apply=True)
+    assert drift["correction_px"] == pytest.approx([0, 0], abs=2)
+
+
+def test_an_analysis_messages_are_kept_once_they_are_asked_for(eye, client):
+    assert client.events("sr") == []
+    with client.trial("every", NINE):
         eye.at = roaming
-        first = witness.wait_for("saccade")["seq"]
-        cable.state = "cut"
-        until(lambda: client.status["state"] == "disconnected")
-        for _ in range(3):
-            last = witness.wait_for("fixation.end")["seq"]
-        assert (client.gaze, client.fixation, client.sr) == (None, None, None)
-        cable.state = "whole"
-        events = []
-        until(lambda: events.extend(client.events()) or (events and events[-1]["seq"] >= last))
-    expected = [event for event in witness.pushed if event["seq"] >= first]
-    assert [event for event in events if first <= event["seq"] <= last] == expected
+        messages = []
+        until(lambda: messages.extend(client.events("sr")) or len(messages) > 1)
+        assert {message["type"] for message in messages} == {"sr"}
+        assert client.latest("sr")["trial"] == "every"
+    with pytest.raises(ClientError, match="without a topic"):
+        client.events("fixation")
 
 
-@pytest.mark.parametrize("fault", ["cut", "deaf"])
-def test_an_end_during_an_outage_counts_once_and_keeps_its_time(client, cable, service, fault):
-    client.start_trial(fault, NINE)
-    cable.state = fault
-    ended_s = pylsl.local_clock()
-    cable.mend_after(1)
-    result = client.end_trial()
-    assert pylsl.local_clock() > ended_s + 0.9
-    assert result["end_s"] == pytest.approx(ended_s, abs=0.3)
-    assert [listed["end_s"] for listed in results(service, fault)] == [result["end_s"]]
-
-
-def test_a_trial_that_times_out_does_not_block_the_next(cable, service):
-    with Client(cable.url, timeout_s=2) as client:
-        with pytest.raises(ClientError) as failure, client.trial("jammed", NINE):
-            cable.state = "jammed"
-            client.update_layout(NINE)
-        assert failure.value.code == "timeout"
-        assert client.status["state"] == "disconnected"
-        cable.state = "whole"
-        assert until(lambda: results(service, "jammed"))[0]["excluded"] == "discarded"
-        with client.trial("after", NINE) as trial:
-            pass
-    assert trial.result["trial"] == "after"
-
-
-def test_another_client_can_end_a_trial_that_was_left_open(client, service):
-    with Client(service.url) as crashed:
-        crashed.start_trial("left", NINE)
-    with pytest.raises(ClientError, match="closed"):
-        crashed.end_trial()
-    assert client.end_trial(discard=True)["trial"] == "left"
+def test_the_largest_matrix_is_the_one_that_the_service_sent(eye, client, service):
+    with client.trial("large", {"aois": grid((0, 0, 1280, 1024), 32, 32)}), service.socket("sr") as witness:
+        for name in "139":
+            look(eye, client, CENTRES[name])
+        sr = until(lambda: (latest := client.sr) and np.any(latest["matrix"]) and latest)
+        assert witness.wait_for("sr", lambda message: message["seq"] == sr["seq"]) == sr

@@ -1,11 +1,9 @@
 """Reaching the service: absent, restarted, behind TLS and a token, or beside a web proxy."""
 
-import subprocess
-
 import pytest
 
 from gazestream.client import Client, ClientError
-from tests.clients.rig import tracking
+from tests.clients.rig import certificate, tracking
 from tests.support import free_port, running, serving, until
 
 
@@ -41,9 +39,7 @@ def test_a_restart_ends_the_open_trial_and_the_next_one_works(eye):
 
 
 def test_tls_token_and_stream(eye, tmp_path):
-    cert, key, port = tmp_path / "cert.pem", tmp_path / "key.pem", free_port()
-    request = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
-    subprocess.run([*request.split(), "-keyout", key, "-out", cert], check=True, capture_output=True)
+    (cert, key), port = certificate(tmp_path), free_port()
     url, right = (
         f"wss://127.0.0.1:{port}",
         {"token": "a-long-enough-secret", "cafile": cert, "stream": "booth 2"},

@@ -17,7 +17,7 @@ def run_script(code, service, folder):
 
 
 def test_the_minimal_example_has_ten_lines_and_prints_a_scanpath(eye, service, tmp_path):
-    code = (ROOT / "examples/minimal.py").read_text()
+    code = (ROOT / "examples/minimal.py").read_text("utf-8")
     assert len(code.splitlines()) <= 10
     eye.at = roaming
     assert "'3', '9'" in run_script(code, service, tmp_path).splitlines()[-1]
@@ -28,4 +28,4 @@ def test_the_manual_runs_with_a_copy_of_the_client(eye, service, tmp_path):
     blocks = [block for block in code_blocks("python-client.md", "python") if "psychopy" not in block]
     code = "\n".join(blocks).replace("gazestream.client", "gazestream_client")
     eye.at = roaming
-    run_script(f"{code}\nassert result['trial'] == '2' and points[0]['points'] == 1", service, tmp_path)
+    run_script(f"{code}\nassert found and trial.result['correct']", service, tmp_path)

@@ -31,4 +31,4 @@ def test_the_pointer_becomes_fixations():
 def test_without_a_desktop_it_says_so():
     outcome = run("simulate", "mouse", env={**os.environ, "DISPLAY": ""})
     assert outcome.returncode == 1
-    assert "run this on a desktop" in outcome.stderr
+    assert "needs a desktop" in outcome.stderr
