@@ -1,7 +1,9 @@
 """The client in real PsychoPy on a virtual screen. Set PSYCHOPY_PYTHON to PsychoPy's interpreter."""
 
+import csv
 import json
 import os
+import shutil
 import subprocess
 import time
 
@@ -9,8 +11,8 @@ import pytest
 from matplotlib.image import imread
 
 from gazestream.client import Client
-from tests.clients.rig import ROOT, code_blocks, virtual_screen
-from tests.support import running, serving, until
+from tests.clients.rig import ROOT, builder_wheel, code_blocks, virtual_screen
+from tests.support import run, running, serving, started, until
 
 GRAB = "import sys; from PIL import ImageGrab; ImageGrab.grab().save(sys.argv[1])"
 
@@ -78,3 +80,97 @@ def test_the_raven_example_reports_where_the_mouse_rested(desktop, tmp_path):
     assert result["scanpath"] == ["1", "5", "9", "10"]
     assert len(result["sr"]["aois"]) == 10
     assert result["quality"]["accuracy_px"] == pytest.approx(0.8 * 492, abs=5)  # it stayed at the centre
+
+
+def rows(folder, name):
+    with next(folder.rglob(name)).open(encoding="utf-8-sig") as file:
+        return list(csv.DictReader(file))
+
+
+def analysed(tmp_path):
+    outcome = run("analyze", tmp_path / "recordings", "--out", tmp_path / "tables")
+    assert outcome.returncode == 0, outcome.stderr
+    return tmp_path / "tables"
+
+
+def rest(eye, point, seconds=0.3):
+    eye.at = point
+    time.sleep(seconds)
+
+
+def read_words(eye, words):
+    for left, top, width, height in (word["rect"] for word in words):
+        rest(eye, (left + width / 2, top + height / 2))
+
+
+def test_the_boundary_example_against_a_scripted_eye(eye, desktop, tmp_path):
+    with (
+        serving("--stream", "client-eye", "--record", tmp_path / "recordings") as service,
+        service.socket("trial") as witness,
+        started(
+            psychopy(ROOT / "examples/psychopy_boundary.py", "p01", service.url), **desktop
+        ) as experiment,
+    ):
+        for answer in (0, 1):
+            eye.at = (128 + 12, 512 - 9)  # on the cross, by a tracker that is 15 px off
+            layout = witness.wait_for("trial.start")["layout"]
+            offset = 12, -9
+            words = [
+                {"rect": [word["rect"][0] + offset[0], word["rect"][1] + offset[1], *word["rect"][2:]]}
+                for word in layout["sentences"][0]["words"]
+            ]
+            read_words(eye, words[:4])
+            subprocess.run(psychopy("-c", GRAB, f"before-{answer}.png"), check=True, **desktop)
+            read_words(eye, words[4:6])
+            subprocess.run(psychopy("-c", GRAB, f"after-{answer}.png"), check=True, **desktop)
+            read_words(eye, [layout["aois"][answer]])
+            witness.wait_for("trial.end")
+        assert experiment.wait(60) == 0
+    tables = analysed(tmp_path)
+    trials, markers, triggers = (rows(tables, f"{name}.csv") for name in ("trials", "markers", "triggers"))
+    assert [(row["condition"], row["answer"]) for row in trials] == [
+        ("identical", "whale"),
+        ("masked", "shark"),
+    ]
+    assert [row["name"] for row in triggers] == ["gate", "boundary", "whale", "gate", "boundary", "shark"]
+    crossings = [row for row in triggers if row["name"] == "boundary"]
+    delays_ms = [
+        1000 * (float(flip["t_s"]) - float(cross["t_s"]))
+        for flip, cross in zip(markers, crossings, strict=True)
+    ]
+    print("from crossing to flip, in ms:", delays_ms)
+    assert delays_ms == pytest.approx([float(row["delay_ms"]) for row in trials], abs=0.1)
+    assert min(delays_ms) > 0
+    first = next(row for row in rows(tables, "fixations.csv") if row["word"] == "1")
+    left, _, width, _ = layout["sentences"][0]["words"][1]["rect"]
+    assert float(first["x_px"]) == pytest.approx(left + width / 2, abs=2)  # The drift was corrected.
+
+
+def test_a_builder_experiment_needs_no_code_component(eye, desktop, tmp_path):
+    shutil.unpack_archive(builder_wheel(tmp_path), tmp_path / "site", "zip")
+    desktop["env"]["PYTHONPATH"] = str(tmp_path / "site")
+    with (
+        serving("--stream", "client-eye", "--record", tmp_path / "recordings") as service,
+        service.socket("trial") as witness,
+    ):
+        subprocess.run(psychopy(ROOT / "checks/psychopy_builder.py", service.url), check=True, **desktop)
+        assert "CodeComponent" not in (tmp_path / "reading.psyexp").read_text("utf-8-sig")
+        with started(psychopy("reading.py"), **desktop) as experiment:
+            for number in range(2):
+                eye.at = (128, 512)
+                layout = witness.wait_for("trial.start")["layout"]
+                read_words(eye, [word for sentence in layout["sentences"] for word in sentence["words"]])
+                subprocess.run(psychopy("-c", GRAB, f"builder-{number}.png"), check=True, **desktop)
+                read_words(eye, [aoi for aoi in layout["aois"] if aoi["name"] == "done"])
+                witness.wait_for("trial.end")
+            assert experiment.wait(60) == 0
+    tables = analysed(tmp_path)
+    facts = [(row["participant"], row["item"], row["condition"]) for row in rows(tables, "trials.csv")]
+    assert facts == [("p01", "moons", "easy"), ("p01", "rings", "hard")]
+    words = [row for row in rows(tables, "reading.csv") if row["item"] == "moons"]
+    assert " ".join(row["text"] for row in words) == "Mars has moons. Both are small."
+    assert {row["sentence"] for row in words} == {"page.1", "page.2"}
+    assert all(float(row["total_ms"]) > 200 for row in words)
+    assert [row["name"] for row in rows(tables, "triggers.csv")] == ["gate", "finished"] * 2
+    own = [row for row in rows(tmp_path / "data", "p01*.csv") if row["item"]]
+    assert [(row["gate.fired"], row["gaze.excluded"]) for row in own] == [("True", "None")] * 2

@@ -1,0 +1,1 @@
+"""gazestream for PsychoPy: two Builder components, and the client as `psychopy_gazestream.client`."""

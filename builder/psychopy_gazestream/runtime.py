@@ -1,0 +1,213 @@
+"""What the components do while an experiment runs. A compiled script calls these classes."""
+
+from __future__ import annotations
+
+import atexit
+import itertools
+import logging
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
+
+from psychopy_gazestream.client import Client, ClientError, PsychoPyView, Watch
+
+if TYPE_CHECKING:
+    Json = dict[str, Any]
+
+STARTED = 1  # as in psychopy.constants
+OUTAGES = ("timeout", "restarted")
+SENTENCE_END = re.compile("[.!?\u3002\uff01\uff1f][\"')\\]\u201d\u2019\u00bb]*$")
+_trial_numbers = itertools.count(1)
+
+
+@lru_cache(maxsize=None)
+def _connect(address: str, stream: str) -> Client:
+    return Client(address, stream=stream or None)
+
+
+class GazeTrial:
+    """A Routine as a trial. Code components may use `client`, and the `result` of the latest trial."""
+
+    def __init__(self, name: str, win: Any, address: str, stream: str) -> None:
+        self.name, self._win = name, win
+        self.client = _connect(address, stream)
+        self.view = PsychoPyView(win, self.client)
+        self.result: Json | None = None
+        self._is_open = False
+        atexit.register(self._discard)
+
+    def prepare(
+        self,
+        aois: Mapping[str, Any],
+        texts: Mapping[str, Any],
+        keyboards: Mapping[str, Any],
+        loops: Sequence[Any],
+        split: bool,
+        **fields: Any,
+    ) -> None:
+        """The Routine is about to begin. The trial starts at its first flip."""
+        self._aois, self._texts, self._keyboards, self._split = aois, texts, keyboards, split
+        self._fields = {key: value for key, value in fields.items() if value not in ("", None)}
+        self._fields.update(practice=bool(fields.get("practice")), variables=_conditions(loops))
+        self._appearance: list[Any] | None = None
+        self._flipped: list[tuple[Json, float]] = []
+        self._error: str | None = None
+        self.result = None
+
+    def follow(self) -> None:
+        """On each frame: send the layout of the last flip if it was new, and look at that of the next."""
+        self._send()
+        aois, texts = _shown(self._aois), _shown(self._texts)
+        appearance = [
+            (name, *stimulus.pos, *getattr(stimulus, "size", ()), stimulus.ori, getattr(stimulus, "text", ""))
+            for name, stimulus in {**aois, **texts}.items()
+        ]
+        if appearance != self._appearance:
+            self._appearance = appearance
+            layout, flipped = self._measure(aois, texts), self._flipped
+            # Other components reset their clocks at the flip, so nothing slower may be done there.
+            self._win.callOnFlip(lambda: flipped.append((layout, self.view.last_flip())))
+
+    def finish(self, experiment: Any) -> None:
+        """End the trial, and add its outcome to PsychoPy's data file."""
+        ended_s = self.client.clock()
+        self._send()
+        if self._is_open:
+            self._is_open = False
+            with self._surviving_outages():
+                self.result = self.client.end_trial(t_s=ended_s, variables=_responses(self._keyboards))
+        columns: Json = {"error": self._error} if self._error else {}
+        if self.result:
+            columns.update({key: self.result[key] for key in ("trial", "scanpath", "excluded")})
+            columns["loss"] = self.result["quality"]["loss"]
+            columns.update({f"{name}.dwell_ms": self.result["dwell_ms"].get(name, 0) for name in self._aois})
+        for column, value in columns.items():
+            experiment.addData(f"{self.name}.{column}", value)
+
+    def _send(self) -> None:
+        while self._flipped and not self._error:
+            layout, t_s = self._flipped.pop(0)
+            with self._surviving_outages():
+                if self._is_open:
+                    self.client.update_layout(layout, t_s=t_s)
+                else:  # The Runner's stop button kills a script, and leaves its trial open.
+                    self.client.start_trial(
+                        next(_trial_numbers), layout, t_s=t_s, replace=True, **self._fields
+                    )
+                    self._is_open = True
+
+    def _measure(self, aois: Mapping[str, Any], texts: Mapping[str, Any]) -> Json:
+        areas = [self.view.aoi(name, stimulus) for name, stimulus in aois.items()]
+        sentences = []
+        for name, box in texts.items():
+            words = self.view.words(box)
+            if self._split:
+                parts = enumerate(split_sentences(words), start=1)
+                sentences += [{"name": f"{name}.{number}", "words": part} for number, part in parts]
+            elif words:
+                sentences.append({"name": name, "words": words})
+        return {"aois": [area for area in areas if min(area["rect"][2:]) > 0], "sentences": sentences}
+
+    @contextmanager
+    def _surviving_outages(self) -> Iterator[None]:
+        """A service that is away must not end the participant's session."""
+        try:
+            yield
+        except ClientError as error:
+            if error.code not in OUTAGES:
+                raise
+            logging.getLogger("gazestream").error("gazestream: %s: %s", self.name, error)
+            self._error, self._is_open = str(error), False
+
+    def _discard(self) -> None:
+        """Escape has ended the experiment in the middle of a trial."""
+        if self._is_open:
+            with suppress(ClientError):
+                self.client.end_trial(discard=True)
+
+
+class GazeTrigger:
+    """A watch within a Routine. Other components can use `fired` as their start or stop condition."""
+
+    def __init__(self, name: str, win: Any, address: str, stream: str) -> None:
+        self.name, self.status = name, 0
+        self.client = _connect(address, stream)
+        self.view = PsychoPyView(win, self.client)
+        self.prepare()
+
+    def prepare(self) -> None:
+        self.fired = False
+        self.time: float | None = None  # when gaze met the condition, from the start of the Routine
+        self._watch: Watch | None = None
+
+    def start(self, on: str, target: Any, radius: float | None, dwell_s: float) -> None:
+        fields: Json = {"duration_s": dwell_s} if on == "dwell" else {}
+        if target is not None:
+            left, top, width, height = rect = self.view.aoi(self.name, target)["rect"]
+            if radius is None:
+                fields["rect"] = rect
+            else:
+                centre, corner = self.view.to_screen((0, 0)), self.view.to_screen((radius, radius))
+                across, down = 2 * abs(corner[0] - centre[0]), 2 * abs(corner[1] - centre[1])
+                fields["ellipse"] = [left + (width - across) / 2, top + (height - down) / 2, across, down]
+        elif on != "saccade":
+            raise ClientError(f"give the gaze trigger {self.name} the name of a stimulus")
+        self._watch = self.client.watch(self.name, on, **fields)
+
+    def check(self, routine_s: float) -> bool:
+        """Whether the watch has fired. If so, the next flip is marked, as it shows what follows from that."""
+        if self._watch and (trigger := self._watch.fired):
+            self.fired, self.time = True, routine_s - (self.client.clock() - trigger["t_s"])
+            self.view.mark_flip(f"{self.name}.flip")
+        return self.fired
+
+    def stop(self) -> None:
+        if self._watch:
+            self._watch.cancel()
+
+    def finish(self, experiment: Any) -> None:
+        self.stop()
+        experiment.addData(f"{self.name}.fired", self.fired)
+        experiment.addData(f"{self.name}.time", self.time)
+
+
+def split_sentences(words: Sequence[Json]) -> list[list[Json]]:
+    """A sentence ends at a full stop or the like, unless the next word begins with a small letter."""
+    sentences: list[list[Json]] = []
+    for word in words:
+        if not sentences or (
+            SENTENCE_END.search(sentences[-1][-1]["text"]) and not word["text"][0].islower()
+        ):
+            sentences.append([])
+        sentences[-1].append(word)
+    return sentences
+
+
+def _shown(stimuli: Mapping[str, Any]) -> dict[str, Any]:
+    """A stimulus from another Routine, or from code, has no status here and counts while it is drawn."""
+    return {name: each for name, each in stimuli.items() if each.autoDraw or each.status == STARTED}
+
+
+def _conditions(loops: Sequence[Any]) -> Json:
+    """The present row of each loop's conditions, or a staircase's level. An inner loop's wins."""
+    variables: Json = {}
+    for loop in loops:
+        if hasattr(loop, "currentStaircase"):
+            variables.update(loop.currentStaircase.condition, level=loop.currentStaircase.intensities[-1])
+        elif hasattr(loop, "intensities"):
+            variables["level"] = loop.intensities[-1]
+        elif loop.trialList and loop.trialList[0]:
+            variables.update({column: loop.thisTrial[column] for column in loop.trialList[0]})
+    return variables
+
+
+def _responses(keyboards: Mapping[str, Any]) -> Json:
+    """The key, reaction time and correctness from each Keyboard component that got a response."""
+    variables: Json = {}
+    for name, keyboard in keyboards.items():
+        if keyboard.keys:
+            variables.update({f"{name}.keys": keyboard.keys, f"{name}.rt": keyboard.rt})
+            variables[f"{name}.corr"] = getattr(keyboard, "corr", None)
+    return variables

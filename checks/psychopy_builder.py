@@ -1,0 +1,62 @@
+"""Run by check_psychopy.py in PsychoPy's Python: saves a Builder experiment, and compiles that file."""
+
+import sys
+from pathlib import Path
+
+from psychopy import data, experiment, plugins
+from psychopy.experiment.loops import TrialHandler
+from psychopy.scripts.psyexpCompile import compileScript
+
+CONDITIONS = """item,condition,passage
+moons,easy,Mars has moons. Both are small.
+rings,hard,Saturn has rings.
+"""
+
+
+def main(address):
+    plugins.activatePlugins()
+    components = experiment.getAllComponents()
+    study = experiment.Experiment()
+    settings = {
+        "expName": "reading",
+        "Show info dlg": False,
+        "Experiment info": "{'participant': 'p01'}",
+        "Window size (pixels)": "(1280, 1024)",
+        "measureFrameRate": False,
+        "keyboardBackend": "Pyglet",
+        "runMode": 1,
+    }
+    for key, value in settings.items():
+        study.settings.params[key].val = value
+
+    def add(routine, kind, name, **values):
+        if routine not in study.routines:
+            study.flow.addRoutine(study.addRoutine(routine), len(study.flow))
+        component = components[f"{kind}Component"](study, routine, name=name)
+        assert type(component).getTemplateJSON()["params"]  # what Builder draws its dialog from
+        for key, value in {"stopVal": "", "address": address, **values}.items():
+            if key in values or key in component.params:
+                component.params[key].val = value
+        study.routines[routine].addComponent(component)
+        return component
+
+    add("fixate", "Text", "cross", text="+", pos="(-0.5, 0)", font="DejaVu Sans")
+    add("fixate", "GazeTrigger", "gate", target="cross", radius="0.05")
+    page = add("read", "Textbox", "page", text="$passage", size="(0.9, 0.3)", font="DejaVu Sans")
+    page.params["text"].updates = "set every repeat"
+    add("read", "Text", "hint", text="Look at the square when done", pos="(0, 0.4)", font="DejaVu Sans")
+    add("read", "Polygon", "done", shape="rectangle", pos="(0.45, -0.4)", size="(0.1, 0.1)")
+    add("read", "Keyboard", "keys")
+    add("read", "GazeTrigger", "finished", target="done")
+    add("read", "GazeTrial", "gaze", item="$item")
+
+    Path("conditions.csv").write_text(CONDITIONS)
+    rows = data.importConditions("conditions.csv")
+    loop = TrialHandler(study, "trials", "sequential", 1, conditions=rows, conditionsFile="conditions.csv")
+    study.flow.addLoop(loop, 0, 2)
+    study.saveToXML("reading.psyexp")
+    compileScript("reading.psyexp", outfile="reading.py")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])
