@@ -1,66 +1,96 @@
-"""What the Python client costs a frame: with the service live at 1000 Hz, frozen, and gone."""
+"""How old gaze is when an experiment reads it, beside a bare LSL inlet that is read in the same loop.
 
-import signal
-import statistics
+    python -m benchmarks.snapshot [--seconds 5] [--only python tls octave psychopy] [--psychopy PYTHON]
+
+This process is a 1000 Hz tracker. The service runs with its default settings, and benchmarks/frame_loop.py is
+the experiment. Octave needs Java. PsychoPy needs Xvfb, and pylsl beside it.
+"""
+
+import argparse
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
 import time
-import timeit
-from functools import partial
+from pathlib import Path
 
-from gazestream.client import Client, grid
-from tests.support import running, serving, until
+import numpy as np
+from pylsl import local_clock
 
-READS = ("gaze", "fixation", "sr", "relevance", "age", "status", "clock()")
-LIMIT_US = 5
+from benchmarks.frame_loop import MIDDLE_PX, STREAM, WRAP_S
+from gazestream.lsl.outlets import eye_channels, gaze_outlet
+from tests.clients.rig import ROOT, SCREEN, certificate, repeating, virtual_screen
+from tests.support import free_port, running, serving, until
+
+OCTAVE = """
+addpath('{root}/examples/matlab'); client = GazeStream('{url}');
+while isempty(client.gaze()), pause(0.05); end
+[ages, costs] = deal([]); stop = time() + {seconds};
+while time() < stop
+    before = time(); xy = client.gaze(); after = time();
+    if isempty(xy), xy = [0 after / {wrap} + 0.001]; end
+    ages(end + 1) = mod(after / {wrap} - xy(2), 1) * {wrap}; costs(end + 1) = after - before;
+end
+printf('Octave, polling: age %.2f / %.2f ms, read %.0f / %.0f us (median / p99)\\n', ...
+    1e3 * quantile(ages, [0.5 0.99]), 1e6 * quantile(costs, [0.5 0.99]));
+"""
 
 
-def page(words):
-    boxes = [{"text": "word", "rect": [n % 40 * 32, n // 40 * 20, 30, 18]} for n in range(words)]
-    return {"sentences": [{"name": str(n), "words": boxes[n : n + 20]} for n in range(0, words, 20)]}
+class Tracker:
+    """Jumps across the screen's middle every 150 ms. The fraction of each `y` tells when it was taken."""
+
+    def __init__(self):
+        self._outlet = gaze_outlet(STREAM, STREAM, 1000, eye_channels(1), SCREEN)
+        self._random = np.random.default_rng(0)
+        self._began_s, self._count = local_clock(), 0
+
+    def publish(self):
+        if self._count % 150 == 0:
+            side = (-1) ** (self._count // 150)
+            self._x_px = MIDDLE_PX + side * int(self._random.integers(100, 600))
+            self._y_px = int(self._random.integers(20, 1000))
+        self._count += 1
+        x_px = self._x_px + self._random.normal(0, 0.3)
+        time.sleep(max(self._began_s + self._count / 1000 - local_clock(), 0))
+        self._outlet.push_sample([x_px, self._y_px + time.time() / WRAP_S % 1, 1000], local_clock())
 
 
-def per_frame_us(call, frames=120):
-    """One call a frame at 60 Hz, so caches are as cold as in an experiment. Median and worst."""
-    times_us = []
-    for _ in range(frames):
-        time.sleep(1 / 60)
-        times_us.append(timeit.timeit(call, number=1) * 1e6)
-    return f"median {statistics.median(times_us):.0f} us, worst {max(times_us):.0f} us"
+def experiment(*arguments, python=sys.executable, **options):
+    subprocess.run(
+        [python, "-m", "benchmarks.frame_loop", *map(str, arguments)], check=True, cwd=ROOT, **options
+    )
 
 
-def time_reads(client, condition):
-    """In a tight loop by processor time, which other work cannot inflate; then by the wall, to show waits."""
-    costs_us = {
-        read: timeit.timeit(f"c.{read}", timer=time.thread_time, globals={"c": client}, number=100_000) * 10
-        for read in READS
-    }
-    print(f"{condition}:", ", ".join(f"{read} {cost_us:.2f} us" for read, cost_us in costs_us.items()))
-    together = per_frame_us(lambda: (client.gaze, client.fixation, client.sr, client.relevance, client.age))
-    print(f"  five reads once a frame: {together}")
-    return max(costs_us.values())
+def under_tls(folder, seconds):
+    (cert, key), port = certificate(folder), free_port()
+    with running(
+        "serve", "--port", port, "--record", folder, "--tls-cert", cert, "--tls-key", key
+    ) as service:
+        until(lambda: "Ready" in service.output())
+        experiment(f"wss://127.0.0.1:{port}", seconds, "--cafile", cert)
 
 
 def main():
-    with (
-        running("simulate", "raven", "--rate", 1000, "--name", "snapshot-benchmark"),
-        serving("--stream", "snapshot-benchmark") as service,
-        Client(service.url) as client,
-    ):
-        until(lambda: client.gaze)
-        client.start_trial("reads", {"aois": grid((0, 0, 1280, 1024), 3, 3)})
-        until(lambda: client.sr)
-        worst_us = time_reads(client, "live")
-        started_s = time.process_time()
-        time.sleep(3)
-        print(f"  background thread: {(time.process_time() - started_s) / 3:.1%} of a core")
-        for words in (100, 2000):
-            cost = per_frame_us(partial(client.update_layout, page(words)), frames=30)
-            print(f"  update_layout, {words} words: {cost}")
-        client.end_trial()
-        for condition, fate in (("frozen", signal.SIGSTOP), ("gone", signal.SIGKILL)):
-            service.process.send_signal(fate)
-            until(lambda: client.status["state"] == "disconnected")
-            worst_us = max(worst_us, time_reads(client, condition))
-    print(f"slowest read: {worst_us:.2f} us; the limit is {LIMIT_US} us")
+    parser = argparse.ArgumentParser()
+    parser.add_argument("--seconds", type=float, default=5)
+    parser.add_argument("--only", nargs="+", default=["python", "tls", "octave", "psychopy"])
+    parser.add_argument("--psychopy", default=os.environ.get("PSYCHOPY_PYTHON"), help="its interpreter")
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder, repeating(Tracker().publish):
+        with serving("--record", folder) as service:
+            service.wait_until_live()
+            if "python" in args.only:
+                experiment(service.url, args.seconds)
+            if "octave" in args.only and shutil.which("octave-cli"):
+                script = OCTAVE.format(root=ROOT, url=service.url, seconds=args.seconds, wrap=WRAP_S)
+                subprocess.run(["octave-cli", "-q", "--eval", script], check=True)
+            if "psychopy" in args.only and args.psychopy:
+                with virtual_screen() as env:
+                    env.update(HOME=folder)
+                    experiment(service.url, args.seconds, "--psychopy", python=args.psychopy, env=env)
+        if "tls" in args.only:
+            under_tls(Path(folder), args.seconds)
 
 
 if __name__ == "__main__":
