@@ -168,11 +168,15 @@ class Quality(Struct, frozen=True):
 
 
 class Score(Struct, frozen=True):
-    """A predicted score. `cv_rmse` is the model's cross-validated error with this many trials behind it."""
+    """A predicted score. `cv_rmse` is the model's cross-validated error with this many trials behind it.
+
+    For a model of two groups, `group` is the nearer one.
+    """
 
     predicted: float
     projections: list[float]
     cv_rmse: float | None
+    group: str | None = None
 
 
 class ParticipantSr(Struct, frozen=True):
