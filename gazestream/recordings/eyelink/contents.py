@@ -184,7 +184,7 @@ class Contents:
         for t_us, text, place, in_block in self._messages:
             at = bisect_right(places, place)
             before, after = stretches[max(at - 1, 0)], stretches[min(at, len(stretches) - 1)]
-            if in_block and at and (earlier := len(before.samples[: place[1] - places[at - 1][1]])):
+            if in_block and at and (earlier := min(place[1] - places[at - 1][1], len(before.samples))):
                 latest_us = int(before.samples.t_us[earlier - 1])
                 t_us = latest_us + 1 if t_us < latest_us - _MOST_DELAY_US else t_us
             if in_block or abs(t_us - before.last_us) < abs(t_us - after.first_us):

@@ -39,14 +39,6 @@ _VALIDATION = re.compile(rf"!CAL VALIDATION\s.*?\sERROR\s+{_NUMBER}\s+avg")
 _VALIDATION_POINT = re.compile(rf"VALIDATE\s.*?\sdeg\.\s+{_NUMBER},\s*{_NUMBER}\s+pix")
 
 
-def without_offset(t_us: int, text: str) -> tuple[int, str]:
-    """A leading number says how many milliseconds before its stamp the event was, as Data Viewer reads it."""
-    text = text.strip()
-    if offset := _OFFSET.match(text):
-        return t_us - round(float(offset[1]) * 1000), text[offset.end() :]
-    return t_us, text
-
-
 @dataclass
 class _Running:
     """A live trial whose start has been given out, with the layouts given since."""
@@ -77,6 +69,7 @@ class Interpreter:
         self.trials: deque[MarkedTrial] = deque()
         """Those whose end has not been given out."""
         self._marks = marks
+        self._own_marks = [mark for mark in (marks.start, marks.onset, marks.end) if mark]
         self._stream = stream
         self._areas = InterestAreas(folder, areas_folder)
         self._count = 0
@@ -97,19 +90,20 @@ class Interpreter:
 
     def read(self, t_us: int, text: str) -> list[Marker | Calibration]:
         """The message as a marker, and the accuracy if it reports a validation."""
-        own = self._marks.start, self._marks.onset, self._marks.end
-        if any(named_by(mark, text.strip()) is not None for mark in own):
-            text = text.strip()  # The user's mark may itself begin with a number.
-        else:
-            t_us, text = without_offset(t_us, text)
+        text = text.strip()
         if not text:
             return []
-        self._read_own_marks(t_us, text)
+        # A leading number says how many milliseconds before its stamp the event was, as Data Viewer reads it.
+        offset = _OFFSET.match(text)
+        if offset and all(named_by(mark, text) is None for mark in self._own_marks):
+            t_us, text = t_us - round(float(offset[1]) * 1000), text[offset.end() :]
+        if self._own_marks:
+            self._read_own_marks(t_us, text)
         if keyword := _KEYWORD.match(text):
             self._heard_us = max(self._heard_us, t_us)
             self._read_keyword(t_us, *keyword.groups())
         marker = Marker(t_us, text, stream=self._stream)
-        if self._read_validation(t_us, text):
+        if "VALIDAT" in text and self._read_validation(t_us, text):
             return [marker, Calibration(list(self._errors_px))]
         return [marker]
 
