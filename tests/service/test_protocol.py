@@ -25,7 +25,7 @@ def booth(service):
 
 
 def test_a_clients_trial_on_a_foreign_stream(booth):
-    client, tracker = booth.client, booth.tracker
+    client = booth.client
     booth.start("1", GRID | TEXT, participant="p")
     assert [s["p"] for s in client.call("get", topic="relevance")["sentences"]] == [None, None]
     booth.look(None, A, B, C, A)
@@ -47,7 +47,7 @@ def test_a_clients_trial_on_a_foreign_stream(booth):
 
 
 def test_every_request_has_an_http_twin(service, booth):
-    client, tracker = booth.client, booth.tracker
+    tracker = booth.tracker
 
     def post(kind, **fields):
         status, answer = service.http(f"/api/{kind}{booth.query}", fields)
@@ -123,7 +123,6 @@ def test_a_bad_request_names_its_cause_and_harms_nothing(booth):
 
 
 def test_a_trial_outlives_its_connection_and_retries_do_no_harm(service, booth):
-    client, tracker = booth.client, booth.tracker
     with service.socket(query=booth.query) as first:
         head = first.call("subscribe", topics=["fixation"])
         started = booth.start(by=first, participant="retrying")
@@ -139,7 +138,7 @@ def test_a_trial_outlives_its_connection_and_retries_do_no_harm(service, booth):
 
 
 def test_a_page_of_2000_words_with_256_aois(booth):
-    client, tracker = booth.client, booth.tracker
+    client = booth.client
     aois = [{"name": str(i), "rect": [i % 16 * 80, i // 16 * 64, 80, 64]} for i in range(256)]
     words = [{"text": "w", "rect": [i % 40 * 30, 10 + i // 40 * 20, 26, 14]} for i in range(2000)]
     sentences = [{"name": f"s{i}", "words": words[i : i + 10]} for i in range(0, 2000, 10)]

@@ -4,7 +4,6 @@ import signal
 import sys
 import time
 
-import psutil
 import pylsl
 import pytest
 
@@ -12,7 +11,7 @@ from gazestream.core.samples import Screen
 from gazestream.lsl.outlets import eye_channels, gaze_outlet
 from gazestream_service.stations.hub import MAX_STATIONS
 from tests.gaze import GRID, A, B, C, Tracker
-from tests.service.booth import booth_at
+from tests.service.booth import booth_at, metric
 from tests.support import only_on, serving, started, until
 
 PUBLISHER = """
@@ -52,13 +51,12 @@ def test_the_real_tracker_is_picked_up_after_a_pilot_with_a_simulated_one(servic
 
 
 def test_names_that_no_stream_has_leave_no_thread_and_keep_no_tracker_out(service):
-    process = psutil.Process(service.process.pid)
-    before = process.num_threads()
+    before = metric(service, "gazestream_threads")
     for number in range(MAX_STATIONS + 10):
         assert service.http(f"/api/clock?stream=typo{number}")[0] == 200
     with Tracker("after the typos") as tracker:
         tracker.connected()
-    until(lambda: process.num_threads() < before + 10, "the threads to end")
+    until(lambda: metric(service, "gazestream_threads") < before + 10, "the threads to end")
 
 
 @only_on("linux", "darwin", reason="freezes a process with SIGSTOP")

@@ -1,5 +1,6 @@
 """Prometheus metrics, read from the stations when they are asked for. The live path counts nothing extra."""
 
+import threading
 from collections.abc import Iterator, Sized
 
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
@@ -51,6 +52,7 @@ class _Stations(Collector):
                     family.add_metric([s.stream or ""], value)
         yield from families
         yield GaugeMetricFamily("gazestream_clients", "Open websockets.", len(self._clients))
+        yield GaugeMetricFamily("gazestream_threads", "Python's threads.", threading.active_count())
 
 
 def render(hub: Hub, clients: Sized) -> bytes:
