@@ -8,9 +8,13 @@
 // With no tracker, `gazestream simulate mouse` turns the pointer into gaze.
 
 import { searches } from "./searches.js";
+import { trackerCheck, warnOfSilence } from "./tracker.js";
 
+// The participant's name stays in the address, so that a reload finds their answers again.
 const query = new URLSearchParams(location.search);
-const participant = query.get("participant") ?? undefined;
+if (!query.get("participant")) query.set("participant", `unnamed-${Date.now()}`);
+history.replaceState(null, "", `?${query}`);
+const participant = query.get("participant");
 
 function stop(error) {
   document.body.textContent = error.message;
@@ -25,10 +29,24 @@ try {
   stop(error);
 }
 
+warnOfSilence(client);
+
+const storageKey = `title-search ${participant}`;
+const saved = () => JSON.parse(localStorage.getItem(storageKey)) ?? [];
+/** A forgotten tab, with fewer rows, must not replace what another has saved. */
+function save() {
+  if (jsPsych.data.get().count() >= saved().length) localStorage.setItem(storageKey, jsPsych.data.get().json());
+}
+
 const jsPsych = initJsPsych({
-  extensions: [{ type: jsPsychExtensionGazestream, params: { client, participant } }],
+  extensions: [{ type: jsPsychExtensionGazestream, params: { client, participant, study: "title-search" } }],
+  on_data_update: save,
 });
-const gazeData = () => jsPsych.data.get().filter({ task: "search" }).last().values()[0];
+for (const row of saved()) jsPsych.data.get().push(row);
+addEventListener("pagehide", save);
+
+const rowOf = (task, item) => jsPsych.data.get().filter({ task, item }).values()[0];
+const unlessDone = (task, item, timeline) => ({ timeline, conditional_function: () => !rowOf(task, item) });
 
 /** A list of titles. Those in the list that is `measured` are the trial's sentences, named 1 to 10. */
 function list(titles, measured) {
@@ -68,57 +86,42 @@ function search({ item, question, titles }) {
     extensions: [
       {
         type: jsPsychExtensionGazestream,
-        params: { trial: item, item, end: () => ({ reason: "found", labels }) },
+        params: { trial: item, item, end: ({ rt }) => ({ reason: "found", labels, variables: { rt } }) },
       },
     ],
     on_load: () => (removeOverlay = query.has("overlay") ? client.overlay() : null),
     on_finish: () => removeOverlay?.(),
   };
-  return [
-    page(`<h1>${question}</h1><p>Press Enter as soon as you have found the title that answers it.</p>`, [
-      "Search",
-    ]),
-    reading,
-    page(
-      "<h1>Which title was it?</h1>",
-      titles.map((_, index) => String(index + 1)),
-      {
-        data: { task: "answer", item },
-        on_finish: (data) => (data.correct = titles[data.response][0] === "correct"),
-      },
-    ),
-    page(ranking, ["Continue"], {
-      on_load: () => {
-        const { gazestream: result, gazestream_error: error } = gazeData();
-        if (error) document.querySelector(".ranking").textContent = error;
-        rerank(result?.relevance);
-      },
-    }),
-  ];
+  const task = `<h1>${question}</h1><p>Press Enter as soon as you have found the title that answers it.</p>`;
+  const numbers = titles.map((_, index) => String(index + 1));
+  const answer = page("<h1>Which title was it?</h1>", numbers, {
+    data: { task: "answer", item },
+    on_finish: (data) => (data.correct = titles[data.response][0] === "correct"),
+  });
+  const feedback = page(ranking, ["Continue"], {
+    on_load: () => {
+      const { gazestream: result, gazestream_error: error } = rowOf("search", item);
+      if (error) document.querySelector(".ranking").textContent = error;
+      rerank(result?.relevance);
+    },
+  });
+  // A search that a reload cut short is discarded by the client, and done again.
+  return [unlessDone("search", item, [page(task, ["Search"]), reading]), unlessDone("answer", item, [answer, feedback])];
 }
 
 const introduction =
   "<h1>Title search</h1><p>You will see a question, then ten titles. One of them answers it.</p>";
-const welcome = page(introduction, ["Start", "Check the tracker first"]);
+const welcomeBack = "<h1>Title search</h1><p>Your earlier answers are kept. You will go on from there.</p>";
+const isBack = jsPsych.data.get().filter({ task: "search" }).count() > 0;
+const welcome = page(isBack ? welcomeBack : introduction, ["Start", "Check the tracker first"]);
 
-const validation = {
+const check = {
   conditional_function: () => jsPsych.data.getLastTrialData().values()[0].response === 1,
-  timeline: [
-    page("<p>Look at each dot until it moves.</p>", ["Continue"], {
-      button_html: (choice) => `<button class="jspsych-btn" disabled>${choice}</button>`,
-      on_load: async () => {
-        const { accuracy_px } = (await client.validate().catch(stop)).at(-1);
-        const verdict =
-          accuracy_px === null ? "No gaze was seen." : `Mean error: ${accuracy_px.toFixed(0)} px.`;
-        document.querySelector("#jspsych-content p").textContent = verdict;
-        document.querySelector(".jspsych-btn").disabled = false;
-      },
-    }),
-  ],
+  timeline: [trackerCheck(jsPsych, client, participant)],
 };
 
 const goodbye = page("<h1>Thank you</h1>", ["Save the data"], {
-  on_finish: () => jsPsych.data.get().localSave("json", "title-search.json"),
+  on_finish: () => jsPsych.data.get().localSave("json", `title-search-${participant}.json`),
 });
 
-await jsPsych.run([welcome, validation, ...searches.flatMap(search), goodbye]);
+await jsPsych.run([welcome, check, ...searches.flatMap(search), goodbye]);

@@ -22,6 +22,10 @@ SCREEN = Screen((1280, 1024), (338, 270), 600)
 PATIENCE_MS = 60_000
 TOKEN = "a-token-for-the-tests"
 MARKUP = "<img src=x onerror=alert(1)></script><b>&amp;"
+QUARTERS = "{aois: gazestream.grid([0, 0, 1280, 1024], 2, 2)}"
+CENTRES = {"1": (320, 256), "2": (960, 256), "3": (320, 768), "4": (960, 768)}
+INK = """canvas => canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data
+         .reduce((sum, value) => sum + value, 0)"""
 
 expect.set_options(timeout=PATIENCE_MS)
 
@@ -56,6 +60,21 @@ def forgive_refused_connections(page):
     page.faults[:] = [
         fault for fault in page.faults if not re.search("WebSocket connection|net::ERR_", fault)
     ]
+
+
+def failure(page, call):
+    """The code and message of what a call throws, or None."""
+    return page.evaluate(f"(async () => {call})().then(() => null, error => [error.code, error.message])")
+
+
+def look_at(page, eye, *quarters):
+    for quarter in quarters:
+        eye.point = CENTRES[quarter]
+        page.wait_for_function("aoi => client.fixation?.aoi === aoi", arg=quarter)
+
+
+def results(service, query=""):
+    return service.http(f"/api/trials{query}")[1]["result"]
 
 
 def connect(page, timeout_s=30):
@@ -94,12 +113,15 @@ def painted_at(page, selector, word):
 
 
 class Eye:
-    """Publishes gaze at `point` on LSL, at 250 Hz. While `point` is None, it publishes nothing."""
+    """Publishes gaze at `point` on LSL, at 250 Hz.
+
+    While `point` is None it publishes nothing, and while `stalled` it holds its samples back.
+    """
 
     RATE_HZ = 250
 
     def __init__(self, name):
-        self.point = (5.0, 5.0)
+        self.point, self.stalled = (5.0, 5.0), False
         self._outlet = gaze_outlet(name, name, self.RATE_HZ, eye_channels(1), SCREEN)
         self._stopped = threading.Event()
         self._thread = threading.Thread(target=self._publish)
@@ -117,7 +139,7 @@ class Eye:
         rng, t_s = np.random.default_rng(0), pylsl.local_clock()
         while not self._stopped.wait(0.02):
             point, now_s = self.point, pylsl.local_clock()
-            while t_s < now_s:
+            while t_s < now_s and not self.stalled:
                 if point is not None:
                     self._outlet.push_sample([*rng.normal(point, 0.3), 1000.0], t_s)
                 t_s += 1 / self.RATE_HZ

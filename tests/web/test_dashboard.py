@@ -1,19 +1,37 @@
 """The dashboard and the protocol's page in Chromium. `visit` fails on console errors and outside requests."""
 
+import json
 from contextlib import closing
 
 from playwright.sync_api import expect
 
+import gazestream
 from tests.support import serving, until
-from tests.web.browsing import MARKUP, TOKEN, Cable, forgive_refused_connections
+from tests.web.browsing import CENTRES, INK, MARKUP, TOKEN, Cable, forgive_refused_connections, results
 
-INK = """canvas => canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data
-         .reduce((sum, value) => sum + value, 0)"""
+HALVES = {
+    "aois": [{"name": "left", "rect": [0, 0, 640, 1024]}, {"name": "right", "rect": [640, 0, 640, 1024]}]
+}
 
 
 def start(service, trial, layout, **fields):
     status, answer = service.http("/api/trial.start", {"trial": trial, "layout": layout, **fields})
     assert status == 200, answer
+
+
+def end(service, **fields):
+    status, answer = service.http("/api/trial.end", fields)
+    assert status == 200, answer
+
+
+def look_at(service, eye, *places):
+    for point, area in places:
+        eye.point = point
+        until(lambda area=area: service.http("/api/get?topic=fixation")[1]["result"].get("aoi") == area)
+
+
+def look_at_both(service, eye):
+    look_at(service, eye, (CENTRES["2"], "right"), (CENTRES["1"], "left"), (CENTRES["4"], "right"))
 
 
 def wait_for_changes(page, read, count):
@@ -73,9 +91,7 @@ def test_256_aois_and_2000_words_are_shown(visit, service, eye):
     page = visit(service.url)
     start(service, "large", {"aois": aois, "sentences": sentences})
     expect(page.locator(".sentences li")).to_have_count(200)
-    for point, area in (((200, 100), "area 18"), ((1000, 900), "area 236")):
-        eye.point = point
-        until(lambda area=area: service.http("/api/get?topic=fixation")[1]["result"].get("aoi") == area)
+    look_at(service, eye, ((200, 100), "area 18"), ((1000, 900), "area 236"))
     eye.point = (5.0, 5.0)
     expect(page.locator(".scanpath")).to_contain_text("area 18 › area 236")  # noqa: RUF001
     wait_for_changes(page, lambda: page.locator(".trial-sr canvas").evaluate(INK), 1)
@@ -102,5 +118,141 @@ def test_the_reference_lists_every_request_and_its_links_lead_somewhere(visit, s
     assert {"subscribe", "trial.end", "fixation.start", "status", "POST /api/trial.start", "Layout"} <= set(
         titles
     )
+    for request in page.evaluate("fetch('/schema.json').then(r => r.json())")["requests"]:
+        card = page.locator(f"article#{request['$ref'].split('/')[-1]}")
+        sent, _ = map(json.loads, card.locator("pre").all_text_contents())
+        assert sent["type"] == card.locator("h3").text_content()
+    expect(page.locator("article#Word")).to_contain_text("Left, top, width and height")
+    expect(page.locator("article#EndTrial")).to_contain_text("result is TrialResult")
+    expect(page.locator("#error-codes")).to_contain_text("trial_open")
     dangling = "all => all.map(a => a.hash).filter(id => !document.getElementById(unescape(id.slice(1))))"
     assert page.locator('a[href^="#"]').evaluate_all(dangling) == []
+
+
+def test_a_missing_or_wrong_token_is_named(visit, second_service):
+    for query, cause in (("", "needs a token"), ("?token=wrong", "token in this address is wrong")):
+        page = visit(f"{second_service.url}/{query}")
+        expect(page.locator("#alarms .urgent")).to_contain_text(cause)
+        assert "reconnect" not in page.locator("#alarms").text_content()
+        page.goto(f"{second_service.url}/docs{query}")
+        expect(page.locator("main h2")).to_contain_text("?token=")
+        page.close()
+        assert all("401" in fault for fault in page.faults)
+        page.faults.clear()
+
+
+def test_trials_of_one_name_and_time_are_both_listed(visit, service):
+    page = visit(service.url)
+    expect(page.locator("#state")).to_have_text("Live")
+    t_s = service.http("/api/clock")[1]["result"]["t_s"]
+    for participant in ("ann", "bob"):
+        start(service, "twin", {}, participant=participant, t_s=t_s)
+        end(service, t_s=t_s)
+    assert len({result["start_s"] for result in results(service)[-2:]}) == 1
+    for _ in ("as they are pushed", "after a reload"):
+        expect(page.locator(".trials button", has_text="twin").locator(".who")).to_have_text(["bob", "ann"])
+        page.reload()
+
+
+def test_a_mean_is_shown_only_on_its_own_areas_and_study(visit, service, eye):
+    page = visit(service.url)
+    start(service, "first", HALVES, participant="mean", study="a")
+    look_at_both(service, eye)
+    end(service)
+    sharing_a_name = {"aois": [HALVES["aois"][0], {"name": "other", "rect": [640, 0, 640, 1024]}]}
+    for name, layout, study, caption in (
+        ("same", HALVES, "a", "1 trial"),
+        ("shared", sharing_a_name, "a", ""),
+        ("elsewhere", HALVES, "b", ""),
+    ):
+        start(service, name, layout, participant="mean", study=study)
+        expect(page.locator(".trial-title")).to_have_text(f"{name} · mean")
+        assert page.locator(".participant-sr .readout").text_content() == caption
+        end(service, discard=True)
+
+
+def test_variables_markers_and_triggers_are_shown_and_filter_the_list(visit, service, eye):
+    page = visit(service.url)
+    start(service, "plain", HALVES, variables={"load": 10})
+    end(service)
+    start(service, "marked", HALVES, variables={"load": 1, "word": MARKUP})
+    service.http("/api/marker", {"name": "onset", "value": 7})
+    service.http("/api/watch", {"name": "crossed", "on": "enter", "aoi": "right"})
+    eye.point = CENTRES["2"]
+    expect(page.locator(".details li")).to_contain_text(["onset = 7", "crossed (enter)"])
+    expect(page.locator(".details dd")).to_have_text(["1", MARKUP])
+    end(service)
+    for wanted in ("load=1", "marker=onset", "onset=7 crossed", "trigger=crossed"):
+        page.get_by_label("Filter the trials").fill(wanted)
+        expect(page.locator(".trials button:visible b")).to_have_text(["marked"])
+
+
+def test_a_refused_trial_is_told_of(visit, service):
+    page = visit(service.url)
+    expect(page.locator("#state")).to_have_text("Live")
+    service.http("/api/trial.start", {"trial": "shapeless", "layout": {"aois": [{"name": "a"}]}})
+    notice = page.locator("#notices p", has_text="The start of trial shapeless was refused")
+    expect(notice).to_contain_text("rect")
+    notice.get_by_role("button", name="Dismiss").click()
+    expect(notice).to_have_count(0)
+
+
+def test_a_mark_and_the_trials_outlast_a_crash_and_reach_the_tables(visit, eye, tmp_path):
+    options = "--stream", "booth", "--record", tmp_path / "recordings"
+    with serving(*options) as service:
+        service.wait_until_live()
+        page = visit(service.url)
+        start(service, "sneezed", HALVES, participant="p01")
+        look_at_both(service, eye)
+        expect(page.locator(".trial-title")).to_have_text("sneezed · p01")
+        page.get_by_role("button", name="Mark as bad…").click()
+        page.get_by_label("Note").fill("moved her head")
+        end(service)
+        start(service, "good", HALVES, participant="p01")
+        look_at_both(service, eye)
+        page.keyboard.press("Enter")  # The form stays with the trial that it was opened on.
+        expect(page.locator(".trials button", has_text="sneezed")).to_contain_text("bad")
+        end(service)
+        start(service, "cut", HALVES, participant="p01")
+        expect(page.locator(".trial-title")).to_have_text("cut · p01")
+        service.process.kill()
+        expect(page.locator("#alarms .urgent")).to_contain_text("No service")
+    with serving(*options, port=service.port):
+        expect(page.locator("#notices")).to_contain_text("cut off trial cut of p01")
+        expect(page.locator(".trials button b")).to_have_text(["cut", "good", "sneezed"])
+        expect(page.locator(".trials .outcome")).to_have_text(["interrupted", "", "bad"])
+        page.reload()
+        page.locator(".trials button", has_text="sneezed").click()
+        expect(page.locator(".details .note")).to_have_text("Note: moved her head")
+        expect(page.locator(".trials button b")).to_have_text(["cut", "good", "sneezed"])
+        page.close()
+    forgive_refused_connections(page)
+    recording = min((tmp_path / "recordings").rglob("*p01*.xdf"))
+    row = gazestream.analyze(recording).trials.row(0, named=True)
+    assert (row["trial"], row["excluded"], row["note"]) == ("sneezed", "bad", "moved her head")
+
+
+def test_the_dashboard_in_firefox(fox, service, eye):
+    fox.goto(service.url)
+    blocks = {
+        "sentences": [
+            {"name": "q", "rect": [0, 0, 640, 1024], "judged": False},
+            {"name": "a", "rect": [640, 0, 640, 1024]},
+        ]
+    }
+    start(service, "in Firefox", HALVES | blocks, variables={"word": MARKUP})
+    look_at_both(service, eye)
+    until(lambda: "right › left" in fox.text(".scanpath"), "the scanpath")  # noqa: RUF001
+    for canvas in (".trial-sr canvas", ".scene canvas[role]"):
+        fox.wait_for_function(f"selector => ({INK})(document.querySelector(selector))", canvas)
+    assert (fox.text("#state"), fox.text(".details dd"), fox.text(".sentences .label")) == (
+        "Live",
+        MARKUP,
+        "not judged",
+    )
+    end(service)
+    fox.click(".scene .tools button:not([hidden])")
+    fox.type("dialog input", "a fly\n")
+    until(lambda: results(service)[-1].get("note") == "a fly", "the note")
+    until(lambda: fox.text(".trials .outcome") == "bad", "the mark")
+    fox.goto("about:blank")

@@ -1,4 +1,4 @@
-"""Word boxes, checked against where Chromium paints the words."""
+"""Word boxes, checked against where the browser paints the words."""
 
 import json
 import math
@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from tests.web.browsing import chromium, connect, painted_at, viewport_corner
+from tests.web.firefox import Firefox
 
 
 def measure(page, body):
@@ -24,9 +25,9 @@ def middle(rect):
     return np.array(rect[:2]) + np.array(rect[2:]) / 2
 
 
-def test_markup_neither_splits_nor_joins_words(page):
+def test_markup_neither_splits_nor_joins_words(either_page):
     layout = measure(
-        page,
+        either_page,
         """<p data-sentence="a"> An <b>un</b>believ<i>able</i>,<span hidden>secret</span>
                soft&shy;ly<br>said</p>
            <div data-sentence><p>one</p><p>two</p><style>p {}</style></div>
@@ -43,8 +44,8 @@ def test_markup_neither_splits_nor_joins_words(page):
     assert (said[0], said[1] - an[1]) == (an[0], 60)
 
 
-def test_a_word_broken_over_two_lines_keeps_a_box_on_one(page):
-    words = measure(page, '<p data-sentence style="width: 170px">it is re&shy;consideration</p>')[
+def test_a_word_broken_over_two_lines_keeps_a_box_on_one(either_page):
+    words = measure(either_page, '<p data-sentence style="width: 170px">it is re&shy;consideration</p>')[
         "sentences"
     ][0]["words"]
     assert [word["text"] for word in words] == ["it", "is", "reconsideration"]
@@ -52,18 +53,41 @@ def test_a_word_broken_over_two_lines_keeps_a_box_on_one(page):
     assert words[2]["rect"][1] == words[0]["rect"][1] + 60
 
 
-def test_right_to_left_words_come_in_reading_order(page):
-    layout = measure(page, '<p data-sentence dir="rtl">שלום לכל העולם</p>')
-    words = layout["sentences"][0]["words"]
-    assert layout["direction"] == "rtl"
-    assert words[0]["text"] == "שלום"
-    assert words[0]["rect"][0] > words[1]["rect"][0] > words[2]["rect"][0]
-    assert middle(words[0]["rect"]) == pytest.approx(
-        viewport_corner(page) + painted_at(page, "p", "שלום"), abs=2
+def corner(page):
+    """The viewport's place on the screen. Firefox's window is at the screen's corner, under its toolbars."""
+    if isinstance(page, Firefox):
+        return np.array([0, page.call("/window/rect")["height"] - page.evaluate("innerHeight")])
+    return viewport_corner(page)
+
+
+@pytest.mark.parametrize(
+    ("attributes", "words", "separator"),
+    [
+        ("", ["Night", "trains", "return"], " "),
+        ('dir="rtl"', ["שלום", "לכל", "העולם"], " "),
+        ('dir="rtl" lang="ar"', ["مرحبا", "بكم", "جميعا"], " "),
+        ('lang="zh"', ["我们", "喜欢", "音乐"], ""),
+    ],
+    ids=["English", "Hebrew", "Arabic", "Chinese"],
+)
+def test_the_words_looked_at_are_reported_in_reading_order(either_page, eye, attributes, words, separator):
+    page = either_page
+    layout = measure(
+        page,
+        f'<p data-sentence {attributes} style="margin: 200px; font-size: 48px">{separator.join(words)}</p>',
     )
+    assert texts(layout) == {"s1": words}
+    assert layout.get("direction") == ("rtl" if "rtl" in attributes else None)
+    page.evaluate("client.startTrial('read', document.body)")
+    for number in (0, 2):
+        eye.point = point = corner(page) + painted_at(page, "p", words[number])
+        assert middle(layout["sentences"][0]["words"][number]["rect"]) == pytest.approx(point, abs=3)
+        page.wait_for_function("number => client.fixation?.word === number", arg=number)
+    assert page.evaluate("client.endTrial()")["relevance"]["sentences"][0]["label"] is not None
 
 
-def test_text_scrolled_out_of_a_box_cannot_be_looked_at(page):
+def test_text_scrolled_out_of_a_box_cannot_be_looked_at(either_page):
+    page = either_page
     lines = "".join(f'<div data-sentence="{n}">line</div>' for n in range(5))
     measure(page, f'<div id="box" style="margin: 300px; height: 60px; overflow: auto">{lines}</div>')
     page.evaluate("box.scrollTop = 120")
@@ -75,7 +99,7 @@ def test_text_scrolled_out_of_a_box_cannot_be_looked_at(page):
 def test_zoom_and_the_window_position_are_allowed_for(playwright, service, tmp_path):
     (tmp_path / "Default").mkdir()
     preferences = {"partition": {"default_zoom_level": {"x": math.log(1.5, 1.2)}}}
-    (tmp_path / "Default/Preferences").write_text(json.dumps(preferences))
+    (tmp_path / "Default/Preferences").write_text(json.dumps(preferences), encoding="utf-8")
     options = chromium()
     options["args"] += [
         "--screen-info={1280x1024 devicePixelRatio=2}",

@@ -2,10 +2,11 @@
 
 import base64
 import re
+from collections.abc import Iterable
 from pathlib import Path, PureWindowsPath
 
 from gazestream.core.errors import InputError
-from gazestream.core.events import TrialResult
+from gazestream.core.events import MarkerEvent, TrialResult
 
 MAX_PICTURE_MB = 50
 MAX_TOTAL_MB = 300  # Browsers cannot read a text much over 500 MB.
@@ -25,12 +26,17 @@ _IMGLOAD = re.compile(rf"IMGLOAD\s+(FILL|CENTER|TOP_LEFT)\s+(.+?)(?:{_NUMBER * 2
 class Pictures:
     """A folder's pictures. Those that trials show are gathered in `sources`, each once, as data URLs."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, markers: Iterable[MarkerEvent]) -> None:
         if not folder.is_dir():
             raise InputError(f"--pictures: {folder} is not a folder")
         self.sources: list[str] = []
         self._numbers: dict[Path, int] = {}
         self._bytes = 0
+        self._places: dict[str, list[tuple[float, dict[str, object]]]] = {}
+        for marker in markers:
+            if found := _IMGLOAD.search(marker.name):
+                name = PureWindowsPath(found[2].strip('"')).name.casefold()
+                self._places.setdefault(name, []).append((marker.t_s, _place(found)))
 
         self._by_name: dict[str, list[Path]] = {}
         for path in sorted(p for p in folder.rglob("*") if p.suffix.lower() in _TYPES and p.is_file()):
@@ -44,7 +50,9 @@ class Pictures:
         ]
         for name in (result.variables.get("image"), *files, result.item, result.trial):
             if name is not None and (path := self._find(str(name))):
-                return {"number": self._embed(path), **_place(result, path)}
+                told = self._places.get(path.name.casefold(), [])
+                places = [place for t_s, place in told if t_s <= result.end_s] or [place for _, place in told]
+                return {"number": self._embed(path), **(places[-1] if places else {})}
         return None
 
     def _find(self, name: str) -> Path | None:
@@ -72,15 +80,10 @@ class Pictures:
         return self._numbers[path]
 
 
-def _place(result: TrialResult, path: Path) -> dict[str, object]:
-    """What Data Viewer's IMGLOAD message says of the picture's place, if the trial has one."""
-    for marker in result.markers:
-        found = _IMGLOAD.search(marker.name)
-        if not found or PureWindowsPath(found[2].strip('"')).name.casefold() != path.name.casefold():
-            continue
-        numbers = [float(number) for number in found.groups()[2:] if number]
-        if found[1] == "FILL":
-            return {"fills": True}
-        anchor = "centre" if found[1] == "CENTER" else "corner"
-        return {anchor: numbers[:2] or None, "size": numbers[2:] or None}
-    return {}
+def _place(imgload: re.Match[str]) -> dict[str, object]:
+    """What Data Viewer's IMGLOAD message says of a picture's place."""
+    if imgload[1] == "FILL":
+        return {"fills": True}
+    numbers = [float(number) for number in imgload.groups()[2:] if number]
+    anchor = "centre" if imgload[1] == "CENTER" else "corner"
+    return {anchor: numbers[:2] or None, "size": numbers[2:] or None}

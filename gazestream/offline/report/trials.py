@@ -15,7 +15,7 @@ _LISTED = ("trial", "participant", "item", "study", "start_s", "end_s", "correct
 def write_report(analysis: Analysis, title: str, path: Path, pictures: Path | None = None) -> None:
     """Each trial is shown with its participant's mean SR as it stood at the end of the recording."""
     parts = Parts()
-    stimuli = Pictures(pictures) if pictures else None
+    stimuli = Pictures(pictures, analysis.markers.events) if pictures else None
     results = [trial.result for trial in analysis.trials]
     latest = {_pool(result): result.participant_sr for result in results if result.participant_sr}
     means = {pool: parts.add(mean) for pool, mean in latest.items()}
@@ -48,7 +48,9 @@ def _pool(result: TrialResult) -> tuple[str | None, str | None, frozenset[str]]:
 def _listing(trial: AnalysedTrial) -> dict[str, object]:
     """What the list of trials shows, and filters by."""
     result = trial.result
-    markers = dict.fromkeys((marker.name, marker.value) for marker in result.markers)
+    markers = dict.fromkeys(
+        (marker.name, marker.value) for marker in result.markers if marker.name[:3] != "!V "
+    )
     return {field: getattr(result, field) for field in _LISTED} | {
         "note": trial.note,
         "markers": [{"name": name, "value": value} for name, value in markers],

@@ -7,7 +7,7 @@ import { aoiRect, lineRects, overlap } from "./geometry.js";
 const MIN_TEXT_PX = 5;
 
 /** A picture of the stimulus shows its own words, so over one they are left out. */
-export function paintLayout(context, view, { aois = [], sentences = [] }, estimates, overPicture) {
+export function paintLayout(context, view, { aois = [], sentences = [] }, estimates, picture) {
   for (const aoi of aois) paintAoi(context, view, aoi);
   const estimateOf = new Map(estimates.map((estimate) => [estimate.name, estimate]));
   for (const sentence of sentences) {
@@ -16,7 +16,7 @@ export function paintLayout(context, view, { aois = [], sentences = [] }, estima
     const estimate = estimateOf.get(sentence.name);
     if (estimate?.label) paintHighlight(context, lines, classColour(estimate.label, Object.keys(estimate.p)));
     if (!sentence.words?.length) paintAoi(context, view, sentence);
-    else if (!overPicture) paintWords(context, view, sentence.words);
+    else if (!picture || !overlap(picture.rect, sentence.words[0].rect)) paintWords(context, view, sentence.words);
   }
 }
 

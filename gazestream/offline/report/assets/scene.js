@@ -96,7 +96,7 @@ export class Scene {
     context.fillStyle = colour("screen");
     context.fillRect(...(view.isScreen ? view.rect(screenRect) : [0, 0, width, height]));
     if (picture) context.drawImage(picture.image, ...view.rect(picture.rect));
-    paintLayout(context, view, layout, estimates, Boolean(picture));
+    paintLayout(context, view, layout, estimates, picture);
   }
 
   #paintGaze(context, width, height) {

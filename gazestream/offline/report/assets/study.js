@@ -39,8 +39,8 @@ function median(rows, field) {
 }
 
 /** The trials of each participant or item, the worst first. Practice counts neither for nor against. */
-function groups(field) {
-  const named = trials.filter((trial) => trial[field] != null && trial.excluded !== "practice");
+function groups(field, among) {
+  const named = among.filter((trial) => trial[field] != null && trial.excluded !== "practice");
   return [...Map.groupBy(named, (trial) => trial[field])]
     .map(([name, rows]) => {
       const out = rows.filter(({ causes }) => causes.length).length;
@@ -82,15 +82,14 @@ function quoted(text) {
 
 const body = () => el("div", "rows");
 const [people, items, flagged, options] = [body(), body(), body(), el("code")];
-const medians = () => el("span", "readout", "Figures are medians over trials");
-const itemPanel = panel("items", "Items", [medians()], items);
+const itemPanel = panel("items", "Items", [el("span", "readout", "Among the participants to keep")], items);
 const optionPanel = panel("options", "To leave these out, add to gazestream analyze", [], el("p", "", options));
 const fields = Object.values(limits).map(({ element }) => element);
 document
   .querySelector("main")
   .append(
     panel("limits", "Limits", [], el("p", "", "These are starting points. Set those of your analysis plan."), el("p", "", ...fields)),
-    panel("participants", "Participants", [medians()], people),
+    panel("participants", "Participants", [el("span", "readout", "Medians over trials")], people),
     itemPanel,
     panel("flagged", "Trials out", [], flagged),
     optionPanel,
@@ -98,7 +97,12 @@ document
 
 function draw() {
   for (const trial of trials) trial.causes = causesOf(trial);
-  const [byParticipant, byItem] = [groups("participant"), groups("item").filter(({ rows }) => rows.length > 1)];
+  const byParticipant = groups("participant", trials);
+  const gone = new Set(byParticipant.filter(({ exclude }) => exclude).map(({ name }) => name));
+  // An item is not to blame for a participant who was tracked badly, nor for a single trial.
+  const kept = trials.filter(({ participant }) => !gone.has(participant));
+  const byItem = groups("item", kept).filter(({ rows }) => rows.length > 1);
+  for (const item of byItem) item.exclude &&= item.out > 1;
   people.replaceChildren(groupTable("Participant", byParticipant));
   items.replaceChildren(groupTable("Item", byItem));
   itemPanel.hidden = !byItem.length;
@@ -107,7 +111,6 @@ function draw() {
   const row = (trial) => [trial.participant, linkTo(trial, "", trial.trial), trial.item, trial.causes.join(", ")];
   flagged.replaceChildren(out.length ? table(["Participant", "Trial", "Item", "Why"], out.map(row)) : "None.");
 
-  const gone = new Set(byParticipant.filter(({ exclude }) => exclude).map(({ name }) => name));
   const ofBadItems = byItem.filter(({ exclude }) => exclude).flatMap(({ rows }) => rows);
   const single = [...out, ...ofBadItems].filter(({ participant, excluded }) => !excluded && !gone.has(participant));
   const names = [...[...gone].map((name) => `${name}/*`), ...single.map((t) => `${t.participant}/${t.trial}`)];

@@ -15,7 +15,8 @@ export class TrialDetails {
   #rows = el("div", "rows", this.#note, this.#variables, this.#moments);
   element = panel("details", "Variables and markers", [this.#count], this.#rows);
 
-  show({ study, variables, markers = [], triggers = [], note, start_s, result }) {
+  show({ study, variables, markers: all = [], triggers = [], note, start_s, result }) {
+    const markers = all.filter(({ name }) => !name.startsWith("!V ")); // Data Viewer's areas and variables
     const figures = Object.entries({ ...(study && { study }), ...variables });
     const count = markers.length + triggers.length;
     this.element.hidden = !note && !figures.length && !count;

@@ -42,9 +42,9 @@ export class TrialList {
     this.#onChoose = onChoose;
     Object.assign(this.#filter, {
       type: "search",
-      placeholder: "Filter: text or name=value",
+      placeholder: "Filter",
       ariaLabel: "Filter the trials",
-      title: "Such as: p01 condition=easy trigger=boundary marker=onset",
+      title: "Any text, or name=value. Such as: p01 condition=easy trigger=boundary marker=onset",
     });
     this.#filter.addEventListener("input", () => this.#applyFilter());
     document.addEventListener("keydown", (event) => this.#step(event));

@@ -1,169 +1,174 @@
-// The operator's dashboard. It only listens: nothing here starts or ends a trial.
+// The operator's dashboard, for one station. Nothing here starts or ends a trial.
 
-import { amount, angle, button, el, oncePerFrame, percent, setText, showFigures } from "/views/dom.js";
+import { amount, angle, button, oncePerFrame, percent, setText, showFigures } from "/views/dom.js";
 import { TrialList } from "/views/trial-list.js";
 import { TrialView } from "/views/trial-view.js";
-import { History, TYPES } from "./history.js";
+import { notify, showAlarms } from "./banners.js";
+import { History, TOPICS, TYPES } from "./history.js";
+import { reviewForm } from "./review.js";
+import { fetchJson, followStations, stateOf } from "./stations.js";
 
-const STATES = { live: "Live", stale: "Stale", lost: "No data", disconnected: "Disconnected" };
-const HEADLINES = {
-  no_gaze: "No gaze",
-  recording: "Not recording",
-  fault: "Fault",
-  disconnected: "No service",
-  stream: "Stream",
-  clock: "Clock",
-  off_layout: "Off the layout",
-};
-const URGENT = ["no_gaze", "recording", "fault", "disconnected"];
-const POLL_MS = 2000;
+// The dashboard may share a computer with the experiment, so it asks for little and draws seldom.
+const GAZE_HZ = 10;
+const DRAW_MS = 400;
+const NO_STATION = { state: "lost", samples: 0, screen: {}, alarms: [] };
+const REFUSED = { "trial.start": "The start", "trial.end": "The end", "layout.update": "A new layout" };
 
-const query = new URLSearchParams(location.search);
-const [picker, state, health, alarms] = ["station", "state", "health", "alarms"].map((id) =>
-  document.getElementById(id),
-);
-const client = new gazestream.Client();
-const history = new History();
-let chosen = null; // a past trial, or null to follow the station
+const [state, figures] = ["state", "health"].map((id) => document.getElementById(id));
+const trials = new History();
+let client = null; // made once there is a station
+let health = { stream: null, trouble: null, streams: [] };
+let screen = {};
+let chosenKey = null; // a past trial's, or null to follow the station
 let listed = null;
 let heldBack = null;
-let failure = null; // why there is no connection
+let failure = null; // why the socket is not connected, as an alarm
+let noGaze = null; // that alarm, kept until gaze is back
+let drawTimer = null;
 
-const redraw = oncePerFrame(draw);
+const statusNow = () => client?.status ?? NO_STATION;
+const shownTrial = () => trials.find(chosenKey) ?? trials.open ?? trials.past[0] ?? {};
+const drawNow = oncePerFrame(draw);
 const choose = (trial) => {
-  chosen = trial;
-  redraw();
+  chosenKey = trial?.key ?? null;
+  drawNow();
 };
-const back = button("Back to live", () => choose(null));
-back.className = "back";
-const view = new TrialView([back]);
+const openReview = reviewForm((...review) => client.review(...review));
+let drawn = {}; // the trial that the operator sees, which the session may have left a moment ago
+const review = button("Mark as bad…", () => openReview(trials.find(drawn.key) ?? drawn));
+const back = Object.assign(button("Back to live", () => choose(null)), { className: "back" });
+const view = new TrialView([back, review]);
 const list = new TrialList(choose);
 document.querySelector("main").append(list.element, ...view.elements);
 
+function drawSoon() {
+  drawTimer ??= setTimeout(() => {
+    drawTimer = null;
+    drawNow();
+  }, DRAW_MS);
+}
+
 function draw() {
-  const trial = chosen ?? history.open ?? history.past[0] ?? {};
-  if (listed !== history.past) list.show((listed = history.past));
-  list.mark(trial);
-  back.hidden = !chosen;
-  view.show(trial, history.meanFor(trial), client.status.screen, sceneNote(trial));
+  drawn = shownTrial();
+  if (listed !== trials.past) list.show((listed = trials.past));
+  list.mark(drawn);
+  back.hidden = !chosenKey;
+  review.hidden = !drawn.trial_id;
+  setText(review, drawn.bad ? "Change the mark…" : "Mark as bad…");
+  view.show(drawn, trials.meanFor(drawn), screen, sceneNote(drawn));
   showGaze();
 }
 
-function sceneNote({ name, layout }) {
+function sceneNote({ trial, layout }) {
   if (layout) return layout.aois?.length || layout.sentences?.length ? "" : "This trial has no layout.";
-  if (name) return "The service no longer has this trial's fixations. See: gazestream analyze --report";
-  if (client.status.state === "disconnected") return "";
-  return client.status.samples
+  if (trial) return "The service no longer has this trial's fixations. See: gazestream analyze --report";
+  const status = statusNow();
+  if (status.state === "disconnected" || status.ended || health.trouble) return "";
+  return status.samples
     ? "Waiting for a trial."
     : "Waiting for a gaze stream. Start a driver, or: gazestream simulate raven";
 }
 
 function showGaze() {
-  view.scene.showGaze(chosen ? null : client.gaze);
+  view.scene.showGaze(chosenKey ? null : client?.gaze);
+}
+
+/** The service's alarms, and what only this page can tell. */
+function alarmsOf(status) {
+  if (status.state === "disconnected" || !client) {
+    const cause = health.trouble?.code === "disconnected" ? (failure ?? health.trouble) : (health.trouble ?? failure);
+    return cause ? [cause] : [];
+  }
+  const own = status.alarms.find(({ code }) => code === "no_gaze");
+  if (own) noGaze = { code: "no_gaze", message: "Gaze stopped within a trial, and has not come back." };
+  else if (status.state === "live") noGaze = null;
+  const live = health.streams.filter(({ name, state }) => state === "live" && name !== health.stream);
+  const elsewhere = `${live.map(({ name }) => name).join(", ")} has gaze. To see it, choose it at the top.`;
+  return [
+    ...status.alarms,
+    !own && noGaze,
+    status.ended && { code: "ended", message: "This replay or simulation has ended." },
+    (status.ended || !status.samples) && live.length && { code: "elsewhere", message: elsewhere },
+  ].filter(Boolean);
 }
 
 /** Not left to an animation frame, which a tab in the background never gets: its title must still alarm. */
 function showStatus() {
-  const { status } = client;
-  state.dataset.state = status.state;
-  setText(state, status.samples === 0 ? "No stream yet" : STATES[status.state]);
+  const status = health.trouble && !client ? { ...NO_STATION, state: "disconnected" } : statusNow();
   const connected = status.state !== "disconnected";
-  showFigures(health, [
+  if (status.screen.size_px) screen = status.screen;
+  if (state.dataset.state !== status.state) state.dataset.state = status.state;
+  setText(state, connected && !status.samples ? "No stream yet" : stateOf(status));
+  showFigures(figures, [
     ["Rate", amount(status.rate_hz, 0, " Hz")],
     ["Loss", percent(status.loss, 1)],
     ["Precision", angle(status.precision_deg, status.precision_px)],
     ["Latency", amount(status.latency_s == null ? null : 1000 * status.latency_s, 1, " ms")],
     ["Recording", status.recording ?? (connected && status.samples ? "Off" : "–")],
   ]);
-  showAlarms(connected || !failure ? status.alarms : [{ code: "disconnected", message: failure }]);
+  showAlarms(alarmsOf(status), health.stream);
   document.body.classList.toggle("disconnected", !connected);
-  showGaze();
-  if (!history.open) redraw();
+  drawSoon();
 }
 
-function showAlarms(raised) {
-  const headline = ({ code }) => HEADLINES[code] ?? code;
-  const isUrgent = ({ code }) => URGENT.includes(code);
-  const banners = raised.map((alarm) =>
-    el("p", isUrgent(alarm) ? "urgent" : "", el("b", "", headline(alarm)), alarm.message),
-  );
-  if (alarms.textContent !== banners.map((banner) => banner.textContent).join(""))
-    alarms.replaceChildren(...banners);
-  const urgent = raised.find(isUrgent);
-  document.body.classList.toggle("alarmed", Boolean(urgent));
-  document.title = [urgent && `⚠ ${headline(urgent)}`, client.status.stream, "gazestream"]
-    .filter(Boolean)
-    .join(" · ");
-}
-
-/** The answer to a GET or, with a `body`, a POST. Null if it fails: the socket tells the operator of that. */
-async function fetchJson(path, body) {
-  try {
-    const response = await fetch(`${path}?${query}`, body && { method: "POST", body: JSON.stringify(body) });
-    return response.ok ? await response.json() : null;
-  } catch {
-    return null;
-  }
+function tellOfRefusal({ request, trial, message }) {
+  const what = `${REFUSED[request] ?? request}${trial == null ? "" : ` of trial ${trial}`}`;
+  notify("Refused", `${what} was refused: ${message}`);
 }
 
 /** Take in what happened before the page was listening. What is pushed meanwhile is held back until then. */
 async function catchUp() {
-  if (heldBack) return;
-  heldBack = [];
-  const topics = ["trial", "fixation", "sr", "relevance"];
-  const { messages = [], seq = 0 } = (await fetchJson("/api/subscribe", { topics, since: 0 }))?.result ?? {};
+  const pushed = (heldBack = []);
+  const earlier = (await fetchJson("/api/subscribe", { topics: TOPICS, since: 0 }))?.result;
   const results = (await fetchJson("/api/trials"))?.result ?? [];
-  const pushed = heldBack.filter((message) => message.seq > seq);
-  [heldBack, history.open] = [null, null];
-  for (const message of messages) if (TYPES.includes(message.type)) history.take(message);
-  history.addResults(results);
-  pushed.forEach(take);
-  redraw();
+  if (heldBack !== pushed) return; // a later call has taken over
+  [heldBack, trials.open] = [null, null];
+  const { messages = [], seq = 0 } = earlier ?? {};
+  const isKept = new Set(messages.map((message) => message.seq));
+  // The open trial's start is pushed to a new subscriber even if it is too old to be among the messages.
+  const tooOld = pushed.filter((message) => message.seq <= seq && !isKept.has(message.seq));
+  [...tooOld, ...messages].forEach(take);
+  trials.addResults(results);
+  pushed.filter((message) => !(message.seq <= seq)).forEach(take);
+  drawNow();
 }
 
 function take(message) {
   if (heldBack) heldBack.push(message);
-  else history.take(message);
-  redraw();
+  else if (message.type === "trial.refused") tellOfRefusal(message);
+  else if (TYPES.includes(message.type)) trials.take(message);
+  drawSoon();
 }
 
-function goTo(stream) {
-  query.set("stream", stream);
-  location.replace(`?${query}`);
+function connect(stream) {
+  client = new gazestream.Client(undefined, { stream, gazeHz: GAZE_HZ });
+  let wasConnected = false;
+  const fail = (code, message) => {
+    failure = { code, message };
+    showStatus();
+  };
+  for (const type of [...TYPES, "trial.refused"]) client.on(type, take);
+  client.on("gaze", showGaze);
+  client.on("status", showStatus);
+  client.on("gap", ({ lost }) => lost && catchUp());
+  client.on("connected", ({ resumed }) => {
+    if (wasConnected && !resumed) {
+      const cut = trials.cutOff();
+      const loss = cut ? ` That cut off trial ${cut.trial}${cut.participant ? ` of ${cut.participant}` : ""}.` : "";
+      notify("Restarted", `The service was back after a restart at ${new Date().toLocaleTimeString()}.${loss}`);
+    }
+    [wasConnected, failure] = [true, null];
+    showStatus();
+    if (!resumed) catchUp();
+  });
+  client.on("disconnected", () => fail("disconnected", "The service has stopped answering. The page reconnects by itself."));
+  client.on("refused", ({ message }) => fail("refused", message));
+  client.ready().catch(({ message }) => failure ?? fail("disconnected", message));
 }
 
-async function showStations() {
-  const streams = (await fetchJson("/health"))?.streams;
-  if (!streams) return;
-  const current = query.get("stream") ?? client.status.stream ?? streams[0]?.name;
-  if (streams.length > 1 && !query.has("stream")) return goTo(current);
-  const stations = new Map([[current, "lost"], ...streams.map(({ name, state }) => [name, state])]);
-  const label = (name, state) =>
-    name === current || state === "live" ? name : `${name} (${STATES[state].toLowerCase()})`;
-  const options = [...stations].map(
-    ([name, state]) => new Option(label(name, state), name, false, name === current),
-  );
-  picker.hidden = !current;
-  if (picker.textContent !== options.map(({ text }) => text).join("")) picker.replaceChildren(...options);
-}
-
-for (const type of TYPES) client.on(type, take);
-client.on("gaze", showGaze);
-client.on("status", showStatus);
-client.on("gap", ({ lost }) => lost && catchUp());
-client.on("connected", ({ resumed }) => {
-  showStatus();
-  if (!resumed) catchUp();
-});
-client.on("disconnected", () => {
-  failure = "The service has stopped answering. The page reconnects by itself.";
+followStations((found) => {
+  health = found;
+  if (!client && health.stream && !health.trouble) connect(health.stream);
   showStatus();
 });
-client.ready().catch((error) => {
-  failure = error.message;
-  showStatus();
-});
-picker.addEventListener("change", () => goTo(picker.value));
-setInterval(showStations, POLL_MS);
-showStations();
 draw();

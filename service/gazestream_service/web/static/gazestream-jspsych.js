@@ -4,7 +4,7 @@
 class jsPsychExtensionGazestream {
   static info = {
     name: "gazestream",
-    version: "1.0.0",
+    version: "2.0.0",
     data: {
       /** The trial result, or null. */
       gazestream: { type: jsPsychModule.ParameterType.OBJECT },
@@ -13,9 +13,11 @@ class jsPsychExtensionGazestream {
     },
   };
 
+  static #END_FIELDS = ["discard", "correct", "reason", "variables", "labels", "tS"];
+
   #jsPsych;
   #client;
-  #participant;
+  #defaults;
   #started = null;
 
   constructor(jsPsych) {
@@ -23,12 +25,11 @@ class jsPsychExtensionGazestream {
   }
 
   /** jsPsych does not wait for this, so it takes a client that is ready. */
-  initialize({ client, participant }) {
-    if (!client)
-      throw new Error(
-        "give the gazestream extension params: {client: await new gazestream.Client().ready()}",
-      );
-    [this.#client, this.#participant] = [client, participant];
+  initialize({ client, participant, study }) {
+    if (!client) {
+      throw new Error("give the gazestream extension params: {client: await new gazestream.Client().ready()}");
+    }
+    [this.#client, this.#defaults] = [client, { participant, study }];
     return Promise.resolve();
   }
 
@@ -37,47 +38,120 @@ class jsPsychExtensionGazestream {
   }
 
   /** The onset is now, the moment from which jsPsych counts the response time. */
-  on_load({ end, ...params } = {}) {
-    const named = {
-      trial: this.#jsPsych.getProgress().current_trial_global,
-      participant: this.#participant,
-      ...params,
-    };
-    const { trial, ...fields } = Object.fromEntries(
-      Object.entries(named).map(([key, value]) => [key, this.#value(value)]),
-    );
-    this.#started = this.#start(trial, { tS: this.#client.clock(), ...fields });
+  on_load({ end, variables, watches, ...params } = {}) {
+    const tS = this.#client.clock();
+    const number = this.#jsPsych.getProgress().current_trial_global;
+    const { trial, ...fields } = this.#values({ trial: number, ...this.#defaults, ...params });
+    fields.variables = this.#values(typeof variables === "function" ? variables() : variables);
+    // A trial that a crashed page left open would block every trial of this session, so it is replaced.
+    const display = this.#jsPsych.getDisplayElement();
+    this.#started = this.#client.startTrial(trial, display, { tS, replace: true, ...fields });
     this.#started.catch((error) => console.error(`gazestream: ${error.message}`));
+    for (const { name, on, finish, ...place } of this.#value(watches) ?? []) {
+      this.#watch(this.#client.watch(name, on, { tS, ...place }), finish);
+    }
   }
 
   /** `end(data)` gives the fields of `endTrial` from the trial's data. */
   async on_finish({ end } = {}) {
-    const tS = this.#client.clock();
+    const [tS, started] = [this.#client.clock(), this.#started];
+    this.#started = null;
+    const data = this.#jsPsych.timeline.getLatestNode().getResult() ?? {};
+    const finish = () => this.#finish(started, tS, data, end);
+    if (!end || !this.#asksForMore(end, data)) return finish();
+    // Until it has run, the trial's own on_finish gets the result as far as it is known.
+    const { sr, relevance } = this.#client;
+    this.#afterOwnOnFinish(async () => Object.assign(data, await finish()));
+    return { gazestream: { partial: true, sr, relevance }, gazestream_error: null };
+  }
+
+  async #watch(watch, finish) {
+    const started = this.#started;
+    const trigger = await watch.wait().catch((error) => console.error(`gazestream: ${error.message}`));
+    if (!trigger || !finish || started !== this.#started) return;
+    this.#jsPsych.pluginAPI.cancelAllKeyboardResponses();
+    this.#jsPsych.finishTrial({ gazestream_trigger: trigger.name });
+  }
+
+  /** Whether `end` reads something that the data lacks so far, such as `correct`. */
+  #asksForMore(end, data) {
+    let lacking = false;
+    const get = (target, key) => {
+      lacking ||= !(key in target);
+      return target[key];
+    };
+    try {
+      end(new Proxy(data, { get }));
+    } catch {
+      // It is called again for its answer, and what it throws then is reported.
+    }
+    return lacking;
+  }
+
+  /** jsPsych runs an extension before the trial's own on_finish, and has no hook after it. */
+  #afterOwnOnFinish(then) {
+    const node = this.#jsPsych.timeline.getLatestNode();
+    const own = node.getParameterValue("on_finish", { evaluateFunctions: false, cacheResult: false });
+    const both = async (data) => {
+      try {
+        await own?.(data);
+      } finally {
+        await then();
+      }
+    };
+    node.getParameterValue("on_finish", { evaluateFunctions: false, recursive: false, replaceResult: () => both });
+  }
+
+  async #finish(started, tS, data, end) {
+    const errors = [];
     let trial = null;
     try {
-      if (!this.#started) throw new Error("the plugin never called on_load, so no trial was started");
-      trial = await this.#started;
-      await this.#client.endTrial({ tS, ...end?.(this.#jsPsych.data.getLastTrialData().values()[0]) });
-      return { gazestream: trial.result, gazestream_error: null };
+      if (!started) throw new Error("the plugin never called on_load, so no trial was started");
+      trial = await started;
+      await this.#endWithMost(trial, tS, this.#endFields(end, data, errors), errors);
     } catch (error) {
-      console.error(`gazestream: ${error.message}`);
-      // A refused field, such as an unknown label, leaves the trial open. Its gaze is still worth having.
-      const gone = ["timeout", "restarted", "no_trial", "closed"].includes(error.code);
-      if (trial && !trial.result && !gone) await this.#client.endTrial({ tS }).catch(() => {});
-      return { gazestream: trial?.result ?? null, gazestream_error: error.message };
+      errors.push(error.message);
+    }
+    if (trial && trial.result?.partial !== false) {
+      this.#client.finalResult(trial, Infinity).then((result) => (data.gazestream = result));
+    }
+    if (trial?.result?.excluded === "interrupted") errors.push("another page started a trial during this one");
+    const message = [...new Set(errors)].join("; ") || null;
+    if (message) console.error(`gazestream: ${message}`);
+    return { gazestream: trial?.result ?? null, gazestream_error: message };
+  }
+
+  /** As [name, value] pairs, the most needed first. */
+  #endFields(end, data, errors) {
+    const known = jsPsychExtensionGazestream.#END_FIELDS;
+    try {
+      const fields = { ...end?.(data) };
+      const unknown = Object.keys(fields).filter((name) => !known.includes(name));
+      if (unknown.length) errors.push(`end gave ${unknown.join(", ")}, but may give ${known.join(", ")}`);
+      return known.filter((name) => name in fields).map((name) => [name, fields[name]]);
+    } catch (error) {
+      errors.push(error.message);
+      return [];
     }
   }
 
-  /** A trial that a crashed page left open would block every trial of this session, so it is discarded. */
-  async #start(name, fields) {
-    const start = () => this.#client.startTrial(name, this.#jsPsych.getDisplayElement(), fields);
-    try {
-      return await start();
-    } catch (error) {
-      if (error.code !== "trial_open") throw error;
-      await this.#client.endTrial({ tS: fields.tS, discard: true });
-      return start();
+  /** A refused field, such as an unknown label, leaves the trial open. It is then ended with all the others. */
+  async #endWithMost(trial, tS, fields, errors) {
+    let choices = [[]];
+    for (const field of fields.toReversed()) choices = [...choices.map((rest) => [field, ...rest]), ...choices];
+    for (const choice of choices) {
+      try {
+        return await this.#client.endTrial({ tS, ...Object.fromEntries(choice) });
+      } catch (error) {
+        const isOver = trial.result || ["timeout", "restarted", "no_trial", "closed"].includes(error.code);
+        if (isOver) throw error;
+        errors.push(error.message);
+      }
     }
+  }
+
+  #values(parameters = {}) {
+    return Object.fromEntries(Object.entries(parameters).map(([key, value]) => [key, this.#value(value)]));
   }
 
   /** jsPsych leaves functions and timeline variables in an extension's parameters as they are. */

@@ -1,390 +1,408 @@
 // The client for experiments in a browser: <script src="/gazestream.js"></script> defines `gazestream`.
-// Reading the snapshot never waits, and every promise has a timeout. Messages are as on the wire.
-(() => {
-  "use strict";
+// The service joins this file to client/connection.js and client/watch.js. Messages are as on the wire.
 
-  const FRESH_S = 0.25; // gaze older than this reads as null
-  const TICK_MS = 500; // between clock exchanges, and between attempts to reconnect
-  const SILENT_TICKS = 6; // a service that says nothing for this long counts as gone
-  const DRIFT = 1e-4; // how fast two computers' clocks may part
-  const MAX_EVENTS = 10_000;
-  const EVENTS = ["fixation.start", "fixation.end", "saccade", "blink"];
-  const TOPICS = ["gaze", "fixation", "saccade", "blink", "sr", "relevance", "trial", "status"];
-  const RESTARTED = "the service was restarted, which ended any open trial; start a new one";
-  const NO_STATUS = { state: "disconnected", screen: {}, alarms: [] };
-  const home = document.currentScript.src;
-  let pageModule = null; // what needs the DOM; `ready` fetches it, so that one script tag is enough
-  const nowS = () => performance.now() / 1000;
+const FRESH_S = 0.25; // gaze older than this reads as null
+const MAX_EVENTS = 10_000;
+const EVENTS = ["fixation.start", "fixation.end", "saccade.start", "saccade", "blink"];
+const EYES = "eye movements";
+const NO_PLACE = { aoi: null, sentence: null, word: null, line: null, line_confidence: null };
+const NO_STATUS = { state: "disconnected", screen: {}, alarms: [] };
+const RESTARTED = "the service was restarted, which ended any open trial or validation; start a new one";
+const TAB_KEY = "gazestream.trial";
+const home = document.currentScript.src;
+let pageModule = null; // what needs the DOM; `ready` fetches it, so that one script tag is enough
 
-  /** `code` is the service's, or one of `unreachable`, `timeout`, `restarted` and `closed`. */
-  class ClientError extends Error {
-    constructor(message, code = "bad_request") {
-      super(message);
-      [this.name, this.code] = ["ClientError", code];
+function dom() {
+  if (!pageModule) throw new ClientError("await client.ready() before measuring or drawing on the page");
+  return pageModule;
+}
+
+const newId = () => crypto.getRandomValues(new BigUint64Array(1))[0].toString(36);
+
+/** A variable or a marker holds a text, a number or a boolean. Lists and objects go as JSON. */
+function plain(value) {
+  if (value == null || (typeof value === "number" && !Number.isFinite(value))) return undefined;
+  return typeof value === "object" ? JSON.stringify(value) : value;
+}
+const plainVariables = (variables) =>
+  variables ? Object.fromEntries(Object.entries(variables).map(([name, v]) => [name, plain(v)])) : undefined;
+
+/** Note the trial that this tab starts, and return its last, which a page before a reload may have left open. */
+function swapTabTrial(id) {
+  try {
+    const before = sessionStorage.getItem(TAB_KEY);
+    sessionStorage.setItem(TAB_KEY, id);
+    return before;
+  } catch {
+    return null; // the browser's settings forbid storage
+  }
+}
+
+/** Starts to connect at once, and from then on reconnects and resumes by itself. Reading never waits. */
+class Client {
+  #connection;
+  #handlers = new EventTarget();
+  #watches = new Watches((message) => this.#connection.send(() => message));
+  #sample = { takenS: -Infinity, point: null };
+  #latest = { fixation: null, saccade: null, status: NO_STATUS };
+  #analyses = new Map();
+  #events = new Map();
+  /** This client's open trial. */
+  #open = null;
+  /** Its trials whose final result has not come, by id. */
+  #unfinished = new Map();
+  /** The id of the station's open trial, whoever started it. */
+  #stationTrial = null;
+  /** The id of the trial that `endTrial` means while none of this client's is open. */
+  #lastId;
+  #onPageHide = () => this.#open && this.#discard(this.#open);
+
+  /** The service is by default the one that served this script, with the page's ?stream= and ?token=. */
+  constructor(url = home, { stream, token, timeoutS = 5, gazeHz } = {}) {
+    const given = new URL(url.includes("://") ? url : `ws://${url}`);
+    const address = new URL(`${/^(wss|https):/.test(given.protocol) ? "wss" : "ws"}://${given.host}/ws`);
+    const page = new URLSearchParams(given.host === new URL(home).host ? location.search : "");
+    for (const [key, option] of Object.entries({ stream, token })) {
+      const value = option ?? given.searchParams.get(key) ?? page.get(key);
+      if (value) address.searchParams.set(key, value);
     }
+    this.#connection = new Connection(address, { timeoutS, gazeHz }, (message) => this.#take(message));
+    addEventListener("pagehide", this.#onPageHide);
   }
 
-  function dom() {
-    if (!pageModule) throw new ClientError("await client.ready() before measuring or drawing on the page");
-    return pageModule;
+  /** Resolves to the client once the service answers, or rejects with what to mend. */
+  async ready() {
+    await this.#connection.request(() => ({ type: "clock" }));
+    pageModule ??= await import(new URL("/static/client/page.js", home));
+    return this;
   }
 
-  /** Browsers hide why a websocket failed, so name the likely causes. */
-  function explain(url) {
-    const [secure, blocked] = [url.protocol === "wss:", location.protocol === "file:" || window !== top];
-    const causes = [
-      `no connection to ${url.origin}. Is \`gazestream serve\` running there?`,
-      location.protocol === "https:" && !secure && "An https page needs wss://; see serve --tls-cert.",
-      secure && `Open https://${url.host} once to see if its certificate is trusted.`,
-      blocked && "Files and frames are often blocked: host the page with serve --experiment DIR.",
-      !blocked && url.host !== location.host && `This page needs serve --allow-origin ${location.origin}.`,
-      url.searchParams.has("token") ? "Is the token right?" : "If it has a token, add ?token=T.",
-    ];
-    return causes.filter(Boolean).join(" ");
+  /** Disconnect. A trial belongs to the service, so an open one stays open. */
+  close() {
+    removeEventListener("pagehide", this.#onPageHide);
+    this.#leave(this.#open);
+    this.#watches.end(() => true);
+    this.#connection.close();
   }
 
-  /** Keeps the socket open and the clock in step. A request is sent on each new socket until it is answered. */
-  class Link {
-    connected = false;
-    session = null;
-    offsetS = 0;
-    #bounds = [-Infinity, Infinity, 0];
-    #seq = null;
-    #socket = null;
-    #silentTicks = 0;
-    #refusal = null;
-    #pending = new Map();
-    #numbers = 0;
-    #timer = setInterval(() => this.#tick(), TICK_MS);
-
-    constructor(url, timeoutS, deliver) {
-      Object.assign(this, { url, timeoutS, deliver });
-      this.#open();
-    }
-
-    /** `build` makes the message. A `lasting` request stays queued after its promise has timed out. */
-    request(build, lasting = false) {
-      if (!this.#timer) return Promise.reject(new ClientError("the client is closed", "closed"));
-      const id = ++this.#numbers;
-      let timer;
-      return new Promise((resolve, reject) => {
-        this.#pending.set(id, { build, resolve, reject });
-        timer = setTimeout(() => {
-          if (!lasting) this.#pending.delete(id);
-          const silent = `no answer from ${this.url.origin} in ${this.timeoutS} s`;
-          const code = this.session ? "timeout" : "unreachable";
-          reject(this.#refusal ?? new ClientError(this.connected ? silent : explain(this.url), code));
-        }, this.timeoutS * 1000);
-        if (this.connected) this.#send({ ...build(), id });
-      }).finally(() => clearTimeout(timer));
-    }
-
-    close() {
-      clearInterval(this.#timer);
-      this.#timer = null;
-      this.#drop();
-      this.#rejectAll(new ClientError("the client is closed", "closed"));
-    }
-
-    #open() {
-      try {
-        this.#socket = new WebSocket(this.url);
-      } catch {
-        return; // blocked by the browser; requests time out with an explanation
-      }
-      this.#silentTicks = -SILENT_TICKS; // after many failures, Chromium holds an attempt back for up to 5 s
-      this.#socket.onopen = () => {
-        this.#askClock();
-        this.#send({ type: "get", id: "status", topic: "status" });
-        const resume = { since: this.#seq, session: this.session };
-        this.#send({ type: "subscribe", id: "subscribe", topics: TOPICS, ...resume });
-      };
-      this.#socket.onmessage = ({ data }) => this.#take(JSON.parse(data));
-      this.#socket.onclose = () => this.#drop();
-    }
-
-    #drop() {
-      if (this.#socket) Object.assign(this.#socket, { onopen: null, onmessage: null, onclose: null }).close();
-      this.#socket = null;
-      if (!this.connected) return;
-      this.connected = false;
-      this.deliver({ type: "disconnected" });
-    }
-
-    /** Silence is counted in ticks, since a page that was itself frozen has heard nothing either. */
-    #tick() {
-      if (!this.#socket) this.#open();
-      else if (++this.#silentTicks > SILENT_TICKS) this.#drop();
-      else if (this.connected) this.#askClock();
-    }
-
-    #send(message) {
-      this.#socket.send(JSON.stringify(message));
-    }
-
-    #askClock() {
-      this.#send({ type: "clock", id: `clock ${nowS()}` }); // the id brings the time of asking back
-    }
-
-    #take(message) {
-      this.#silentTicks = 0;
-      const { type, id, result } = message;
-      if (type !== "reply" && type !== "error") {
-        this.#seq = Math.max(this.#seq ?? 0, message.seq ?? 0);
-        return this.deliver(message);
-      }
-      const error = type === "error" && new ClientError(message.message, message.code);
-      const request = this.#pending.get(id);
-      this.#pending.delete(id);
-      if (request) return error ? request.reject(error) : request.resolve(result);
-      if (error && !this.connected) this.#refusal = error;
-      if (error) return;
-      if (id === "subscribe") this.#begin(result);
-      else if (id === "status" && result.state) this.deliver({ ...result, type: "status" });
-      else if (String(id).startsWith("clock ")) this.#synchronise(Number(id.slice(6)), result.t_s);
-    }
-
-    #begin({ session, seq }) {
-      const resumed = session === this.session;
-      if (this.session && !resumed) this.#rejectAll(new ClientError(RESTARTED, "restarted"));
-      if (!resumed) [this.session, this.#seq] = [session, seq];
-      [this.connected, this.#refusal] = [true, null];
-      this.#askClock(); // the first exchange is slow, and so imprecise
-      for (const [id, { build }] of this.#pending) this.#send({ ...build(), id });
-      this.deliver({ type: "connected", resumed });
-    }
-
-    /** Each exchange bounds the offset. Keep the tightest bounds; start afresh if the clock jumped. */
-    #synchronise(askedS, t_s) {
-      const [now, [oldLow, oldHigh, then]] = [nowS(), this.#bounds];
-      const slack = DRIFT * (now - then) + 1e-4; // browsers round their timers
-      let [low, high] = [Math.max(oldLow - slack, t_s - now), Math.min(oldHigh + slack, t_s - askedS)];
-      if (low > high) [low, high] = [t_s - now, t_s - askedS];
-      [this.#bounds, this.offsetS] = [[low, high, now], (low + high) / 2];
-    }
-
-    #rejectAll(error) {
-      for (const { reject } of this.#pending.values()) reject(error);
-      this.#pending.clear();
-    }
+  /** The newest [x_px, y_px], or null if the eye is lost or the sample is not fresh. */
+  get gaze() {
+    return this.age < FRESH_S ? this.#sample.point : null;
+  }
+  /** Seconds since the tracker took the newest sample; infinite before the first. */
+  get age() {
+    return nowS() - this.#sample.takenS;
+  }
+  /** The `fixation.start` of the fixation in progress, or null. It is never placed on another trial's layout. */
+  get fixation() {
+    const fixation = this.age < FRESH_S ? this.#latest.fixation : null;
+    const isOlder = fixation && this.#open && fixation.trial !== this.#open.trial.name;
+    return isOlder ? { ...fixation, ...NO_PLACE } : fixation;
+  }
+  /** The `saccade.start` of the saccade in progress, or null. */
+  get saccade() {
+    return this.age < FRESH_S ? this.#latest.saccade : null;
+  }
+  get sr() {
+    return this.latest("sr");
+  }
+  get relevance() {
+    return this.latest("relevance");
   }
 
-  /** Starts to connect at once, and from then on reconnects and resumes by itself. */
-  class Client {
-    #link;
-    #handlers = new EventTarget();
-    #sample = { takenS: -Infinity, point: null };
-    #latest = { fixation: null, sr: null, relevance: null, status: NO_STATUS };
-    #events = [];
-    #trial = null;
+  /** The open trial's newest message from an analysis, such as a plug-in, or null. */
+  latest(topic) {
+    const isOurs = !this.#open || this.#open.trial.id === this.#stationTrial;
+    return (this.#connection.connected && isOurs && this.#analyses.get(topic)) || null;
+  }
 
-    /** The service is by default the one that served this script, with the page's ?stream= and ?token=. */
-    constructor(url = home, { stream, token, timeoutS = 5 } = {}) {
-      const given = new URL(url.includes("://") ? url : `ws://${url}`);
-      const address = new URL(`${/^(wss|https):/.test(given.protocol) ? "wss" : "ws"}://${given.host}/ws`);
-      const page = new URLSearchParams(given.host === new URL(home).host ? location.search : "");
-      for (const [key, option] of Object.entries({ stream, token })) {
-        const value = option ?? given.searchParams.get(key) ?? page.get(key);
-        if (value) address.searchParams.set(key, value);
-      }
-      this.#link = new Link(address, timeoutS, (message) => this.#take(message));
-    }
+  /** The latest `status`. Its `state` is `live`, `stale`, `lost` or `disconnected`. */
+  get status() {
+    const { status } = this.#latest;
+    return this.#connection.connected ? status : { ...NO_STATUS, screen: status.screen };
+  }
 
-    /** Resolves to the client once the service answers, or rejects with what to mend. */
-    async ready() {
-      await this.#link.request(() => ({ type: "clock" }));
-      pageModule ??= await import(new URL("/static/client/page.js", home));
-      return this;
-    }
+  /** Every eye movement since the last call or, given a topic, its messages. A `gap` marks any that were lost. */
+  events(topic = EYES) {
+    return this.#events.get(topic)?.splice(0) ?? [];
+  }
 
-    /** Disconnect. A trial belongs to the service, so an open one stays open. */
-    close() {
-      this.#leave(this.#trial);
-      this.#link.close();
-    }
+  /** Call `handler` with each message of a type, or on `connected` or `disconnected`. Returns how to stop. */
+  on(type, handler) {
+    const listener = ({ detail }) => handler(detail);
+    this.#handlers.addEventListener(type, listener);
+    return () => this.#handlers.removeEventListener(type, listener);
+  }
 
-    /** The newest [x_px, y_px], or null if the eye is lost or the sample is not fresh. */
-    get gaze() {
-      return this.age < FRESH_S ? this.#sample.point : null;
-    }
-    /** Seconds since the tracker took the newest sample; infinite before the first. */
-    get age() {
-      return nowS() - this.#sample.takenS;
-    }
-    /** The `fixation.start` of the fixation in progress, or null. */
-    get fixation() {
-      return this.age < FRESH_S ? this.#latest.fixation : null;
-    }
-    get sr() {
-      return this.#ofOpenTrial(this.#latest.sr);
-    }
-    get relevance() {
-      return this.#ofOpenTrial(this.#latest.relevance);
-    }
+  /** The service's time now, or at a reading of performance.now(), such as a frame's or an event's. */
+  clock(momentMs = performance.now()) {
+    return momentMs / 1000 + this.#connection.offsetS;
+  }
 
-    /** The latest `status`. Its `state` is `live`, `stale`, `lost` or `disconnected`. */
-    get status() {
-      const { status } = this.#latest;
-      return this.#link.connected ? status : { ...NO_STATUS, screen: status.screen };
+  /** Open a trial. `layout` is a layout, or an element, which is then measured and followed as it moves. */
+  async startTrial(name, layout, { participant, item, study, variables, ...fields } = {}) {
+    const trial = { name: String(name), id: newId(), result: null };
+    const open = { trial, final: outcome() };
+    if (layout?.nodeType === Node.ELEMENT_NODE) {
+      const onChange = (moved, momentMs) => this.#sendLayout(open, moved, this.clock(momentMs));
+      fields.screen = { size_px: dom().frame(this).size_px };
+      [layout, open.stop] = dom().follow(this, layout, onChange, (error) => (open.fault ??= error));
     }
-
-    /** Every fixation, saccade and blink message since the last call. A `gap` marks any that were lost. */
-    events() {
-      return this.#events.splice(0);
-    }
-
-    /** Call `handler` with each message of a type, or on `connected` or `disconnected`. Returns how to stop. */
-    on(type, handler) {
-      const listener = ({ detail }) => handler(detail);
-      this.#handlers.addEventListener(type, listener);
-      return () => this.#handlers.removeEventListener(type, listener);
-    }
-
-    /** The service's time now, or at a reading of performance.now(), such as a frame's or an event's. */
-    clock(momentMs = performance.now()) {
-      return momentMs / 1000 + this.#link.offsetS;
-    }
-
-    /** Open a trial. `layout` is a layout, or an element, which is then measured and followed as it moves. */
-    async startTrial(name, layout, { participant, item, ...fields } = {}) {
-      const trial = { name: String(name), result: null };
-      const open = { trial, session: this.#link.session };
-      if (layout instanceof Element) {
-        const followed = dom().follow(this, layout, {
-          onChange: (moved, momentMs) => this.updateLayout(moved, { tS: this.clock(momentMs) }),
-          onError: (error) => (open.fault ??= error),
-          onLeave: () => this.#abandon(open),
-        });
-        [layout, fields.screen, open.stop] = [followed.layout, followed.screen, followed.stop];
-      }
-      const names = { trial: trial.name, participant: participant?.toString(), item: item?.toString() };
-      const before = this.#trial;
-      this.#trial = open;
-      try {
-        open.startS = (await this.#command("trial.start", { ...fields, ...names, layout })).t_s;
-      } catch (error) {
-        if (error.code === "timeout") this.#abandon(open);
-        this.#leave(open);
-        this.#trial ??= before;
-        throw error;
-      }
-      before?.stop?.();
-      open.session = this.#link.session;
-      return trial;
-    }
-
-    /** Replace the layout without waiting. A refusal is thrown by `endTrial`, once the trial has ended. */
-    updateLayout(layout, { tS } = {}) {
-      const open = this.#trial;
-      if (!open) throw new ClientError("no trial is open; call startTrial first", "no_trial");
-      this.#command("layout.update", { tS, layout }, true).catch((error) => (open.fault ??= error));
-    }
-
-    /** End the trial and resolve to its result. Fields are `tS`, `reason`, `correct`, `discard` and `labels`. */
-    async endTrial(fields = {}) {
-      const open = this.#trial;
-      if (!open) return this.#command("trial.end", fields);
-      let tS = fields.tS ?? this.clock();
-      if (tS < open.startS && tS > open.startS - FRESH_S) tS = open.startS; // the offset was refined meanwhile
+    const start = this.#stamped("trial.start", {
+      ...fields,
+      trial: trial.name,
+      trial_id: trial.id,
+      participant: participant?.toString(),
+      item: item?.toString(),
+      study: study?.toString(),
+      variables: plainVariables(variables),
+      layout,
+    });
+    const [before, tabTrial] = [this.#open, swapTabTrial(trial.id)];
+    // The page before a reload may have had no way to end its trial.
+    const isLeftOver = tabTrial && tabTrial === this.#stationTrial && !this.#unfinished.has(tabTrial);
+    this.#open = open;
+    this.#unfinished.set(trial.id, open);
+    try {
+      const message = () => (isLeftOver ? { ...start(), replace: true } : start());
+      open.startS = (await this.#connection.request(message)).t_s;
+    } catch (error) {
+      if (error.code === "timeout") this.#discard(open);
+      if (error.code === "trial_open") this.#lastId = this.#stationTrial ?? undefined;
+      swapTabTrial(tabTrial ?? "");
       this.#leave(open);
-      if (open.session && open.session !== this.#link.session) throw new ClientError(RESTARTED, "restarted");
-      try {
-        open.trial.result = await this.#command("trial.end", { ...fields, tS, trial: open.trial.name }, true);
-      } catch (error) {
-        if (error.code === "timeout") this.#abandon(open);
-        else if (!["restarted", "no_trial", "closed"].includes(error.code)) this.#trial ??= open;
-        throw error;
+      this.#unfinished.delete(trial.id);
+      this.#watches.end(({ trialId }) => trialId === trial.id);
+      this.#open ??= before;
+      throw error;
+    }
+    before?.stop?.();
+    [open.session, this.#lastId] = [this.#connection.session, trial.id];
+    return trial;
+  }
+
+  /** Replace the layout without waiting. A refusal is thrown by `endTrial`, once the trial has ended. */
+  updateLayout(layout, { tS } = {}) {
+    if (!this.#open) throw new ClientError("no trial is open; call startTrial first", "no_trial");
+    this.#sendLayout(this.#open, layout, tS);
+  }
+
+  /** Note that something happened, without waiting. Within a trial, a refusal is thrown by `endTrial`. */
+  marker(name, value, { tS } = {}) {
+    const open = this.#open;
+    this.#connection.send(this.#stamped("marker", { tS, name, value: plain(value) })).catch((error) => {
+      if (open) open.fault ??= error;
+      else console.error(`gazestream: ${error.message}`);
+    });
+  }
+
+  /** End the trial and resolve to its result. An end that is not answered in time is kept, and sent again. */
+  async endTrial({ variables, ...rest } = {}) {
+    const [open, fields] = [this.#open, { ...rest, variables: plainVariables(variables) }];
+    if (!open) return this.#ask("trial.end", { ...fields, trial_id: this.#lastId });
+    const { trial } = open;
+    let tS = fields.tS ?? this.clock();
+    if (tS < open.startS && tS > open.startS - FRESH_S) tS = open.startS; // the offset was refined meanwhile
+    this.#leave(open);
+    const answer = this.#connection.send(this.#stamped("trial.end", { ...fields, tS, trial_id: trial.id }));
+    try {
+      await this.#connection.inTime(answer.then((result) => this.#keep(result, open)));
+    } catch (error) {
+      if (this.#wasCutOff(open)) throw new ClientError(RESTARTED, "restarted");
+      if (!["timeout", "no_trial", "closed"].includes(error.code)) {
+        open.refusedEndS = tS;
+        this.#open ??= open;
       }
-      if (open.fault && !fields.discard) throw open.fault;
-      return open.trial.result;
+      throw error;
     }
+    if (trial.result.excluded === "interrupted" && this.#wasCutOff(open)) {
+      throw new ClientError(RESTARTED, "restarted");
+    }
+    if (open.fault && !fields.discard && trial.result.excluded !== "interrupted") throw open.fault;
+    return trial.result;
+  }
 
-    /** Run `body(trial)` within a trial, and resolve to the result. An exception discards the trial. */
-    async trial(name, layout, fields, body) {
-      if (!body) [fields, body] = [{}, fields];
-      const trial = await this.startTrial(name, layout, fields);
-      const isOpen = () => this.#trial?.trial === trial;
-      try {
-        await body(trial);
-        return isOpen() ? await this.endTrial() : trial.result;
-      } finally {
-        if (isOpen()) this.#abandon(this.#trial);
-      }
-    }
-
-    /** The layout of the `data-sentence` and `data-aoi` elements in `element`, in the tracker's pixels. */
-    measure(element) {
-      return dom().measure(this, element);
-    }
-    /** A position in the tracker's pixels as [clientX, clientY]. */
-    toClient(point) {
-      return dom().toClient(this, point);
-    }
-    /** Draw the measured boxes and live gaze over the page. Returns a function that removes them. */
-    overlay(element) {
-      return dom().overlay(this, element);
-    }
-
-    /** Show each point and measure the gaze error there. Later trials report the mean. */
-    async validate({ points, show } = {}) {
-      const results = [];
-      for await (const [x_px, y_px] of dom().targets(this, points, show)) {
-        results.push(await this.#command("validation.point", { x_px, y_px, first: !results.length }));
-      }
-      return results;
-    }
-
-    /** Stamped here, so that the time holds however late the command arrives. */
-    #command(type, { tS, ...fields }, lasting) {
-      const momentMs = performance.now();
-      return this.#link.request(() => ({ t_s: (tS ??= this.clock(momentMs)), ...fields, type }), lasting);
-    }
-
-    #leave(open) {
-      open?.stop?.();
-      if (this.#trial === open) this.#trial = null;
-    }
-
-    /** Discard a trial as soon as the service can be told, so that it cannot block the next. */
-    #abandon(open) {
-      this.#leave(open);
-      const discard = { type: "trial.end", trial: open.trial.name, discard: true };
-      this.#link.request(() => discard, true).catch(() => {}); // it may have ended, or never begun
-    }
-
-    #ofOpenTrial(message) {
-      const name = this.#trial?.trial.name ?? message?.trial;
-      return this.#link.connected && message?.trial === name ? message : null;
-    }
-
-    #take(message) {
-      const [{ type }, latest] = [message, this.#latest];
-      if (type === "gaze") {
-        const point = message.x_px.at(-1) === null ? null : [message.x_px.at(-1), message.y_px.at(-1)];
-        this.#sample = { takenS: Math.min(nowS(), message.t_s.at(-1) - this.#link.offsetS), point };
-      } else if (type in latest) latest[type] = message;
-      else if (type.startsWith("trial.") || message.resumed === false) latest.sr = latest.relevance = null;
-      else if (EVENTS.includes(type) || message.lost) {
-        if (type === "fixation.start") latest.fixation = message;
-        else if (type === "fixation.end" || message.lost) latest.fixation = null;
-        if (this.#events.push(message) > MAX_EVENTS) this.#events.splice(0, 2, { type: "gap", lost: null });
-      }
-      this.#handlers.dispatchEvent(new CustomEvent(type, { detail: message }));
+  /** Run `body(trial)` within a trial, and resolve to the result. An exception in it discards the trial. */
+  async trial(name, layout, fields, body) {
+    if (!body) [fields, body] = [{}, fields];
+    const trial = await this.startTrial(name, layout, fields);
+    const open = this.#open;
+    try {
+      await body(trial);
+      return this.#open === open ? await this.endTrial() : trial.result;
+    } finally {
+      // A trial that ran to its end is whole, even if a field of that end was refused.
+      if (this.#open === open && open.refusedEndS) await this.endTrial({ tS: open.refusedEndS });
+      else if (this.#open === open) this.#discard(open);
     }
   }
 
-  /** AOIs that tile `rect` (left, top, width, height), row by row, named "1", "2" and so on by default. */
-  function grid([left, top, width, height], rows, columns, names) {
-    names ??= Array.from({ length: rows * columns }, (_, index) => String(index + 1));
-    if (!(Math.min(rows, columns) >= 1) || names.length !== rows * columns) {
-      throw new ClientError(`a grid of ${rows} by ${columns} cannot take ${names.length} names`);
-    }
-    const [w, h] = [width / columns, height / rows];
-    return names.map((name, n) => ({
-      name,
-      rect: [left + (n % columns) * w, top + Math.floor(n / columns) * h, w, h],
-    }));
+  /** The result of what `startTrial` gave, once all its samples have come. Null after the timeout. */
+  async finalResult(trial, timeoutS = this.#connection.timeoutS) {
+    const open = this.#unfinished.get(trial.id);
+    return open ? within(timeoutS, open.final.promise, () => null) : trial.result;
   }
 
-  window.gazestream = { Client, ClientError, grid };
-})();
+  /** Mark a trial as bad, or take that back. */
+  review(trialId, { bad = true, note } = {}) {
+    return this.#connection.request(() => ({ type: "trial.review", trial_id: trialId, bad, note }));
+  }
+
+  /** Ask for one trigger, without waiting. `on` is enter, leave, dwell or saccade; the place is `aoi` or a shape. */
+  watch(name, on, { tS, durationS, ...place } = {}) {
+    const fields = { ...place, name: String(name), on, duration_s: durationS };
+    return this.#watches.add(fields, tS ?? this.clock(), this.#open?.trial.id);
+  }
+
+  /** Watch, and resolve to the trigger, or to null after `timeoutS`. */
+  async waitFor(on, { timeoutS, name = on, ...fields } = {}) {
+    const watch = this.watch(name, on, fields);
+    return watch.wait(timeoutS).finally(watch.cancel);
+  }
+
+  cancelWatches() {
+    this.#watches.cancel();
+  }
+
+  /** The layout of the `data-sentence` and `data-aoi` elements in `element`, in the tracker's pixels. */
+  measure(element) {
+    return dom().measure(this, element);
+  }
+  /** A position in the tracker's pixels as [clientX, clientY]. */
+  toClient(point) {
+    return dom().toClient(this, point);
+  }
+  /** Draw the measured boxes and live gaze over the page. Returns a function that removes them. */
+  overlay(element) {
+    return dom().overlay(this, element);
+  }
+
+  /** Show each point and measure the gaze error there. Later trials report the mean. */
+  async validate({ points, show, participant } = {}) {
+    const [results, { session }] = [[], this.#connection];
+    for await (const [x_px, y_px] of dom().targets(this, points, show)) {
+      const target = { x_px, y_px, participant: participant?.toString() };
+      results.push(await this.#ask("validation.point", { ...target, first: !results.length }));
+      if (session !== this.#connection.session) throw new ClientError(RESTARTED, "restarted");
+    }
+    return results;
+  }
+
+  /** Measure how far gaze is from a point over the next `durationS`. With `apply`, correct gaze by that much. */
+  async driftCheck(x_px, y_px, { durationS = 0.5, participant, ...fields } = {}) {
+    await new Promise((resolve) => setTimeout(resolve, durationS * 1000));
+    const target = { x_px, y_px, duration_s: durationS, participant: participant?.toString() };
+    return this.#ask("drift.check", { ...fields, ...target });
+  }
+
+  /** Builds a command with the time of this call, which then holds however late the command arrives. */
+  #stamped(type, { tS, ...fields }) {
+    const momentMs = performance.now();
+    return () => ({ t_s: (tS ??= this.clock(momentMs)), ...fields, type });
+  }
+
+  #ask(type, fields) {
+    return this.#connection.request(this.#stamped(type, fields));
+  }
+
+  #sendLayout(open, layout, tS) {
+    const message = this.#stamped("layout.update", { tS, layout, trial_id: open.trial.id });
+    this.#connection.send(message).catch((error) => (open.fault ??= error));
+  }
+
+  #wasCutOff({ session }) {
+    return session && session !== this.#connection.session;
+  }
+
+  #leave(open) {
+    open?.stop?.();
+    if (this.#open === open) this.#open = null;
+  }
+
+  /** Give up a trial that was cut short, as soon as the service can be told, so that it cannot block the next. */
+  #discard(open) {
+    this.#leave(open);
+    const discard = { type: "trial.end", trial_id: open.trial.id, discard: true };
+    this.#connection.send(() => discard).catch(() => {}); // it may have ended, or never begun
+  }
+
+  /** Give a trial its result. A final one replaces a partial one, and never the other way. */
+  #keep(result, open = this.#unfinished.get(result.trial_id)) {
+    if (!open || open.trial.result?.partial === false) return;
+    const { trial } = open;
+    trial.result = result;
+    this.#watches.end(({ trialId }) => trialId === trial.id);
+    if (result.partial) return;
+    open.stop?.();
+    this.#unfinished.delete(trial.id);
+    open.final.resolve(result);
+  }
+
+  #take(message) {
+    const { type } = message;
+    if (type === "gaze") {
+      const point = message.x_px.at(-1) === null ? null : [message.x_px.at(-1), message.y_px.at(-1)];
+      this.#sample = { takenS: Math.min(nowS(), message.t_s.at(-1) - this.#connection.offsetS), point };
+    } else if (type === "status") this.#latest.status = message;
+    else if (type === "connected") this.#resume(message);
+    else if (type === "trial.start" || type === "trial.end") this.#takeTrial(message);
+    else if (EVENTS.includes(type) || message.lost) this.#takeMovement(message);
+    else if ("trial" in message && !/^(trial|layout)\./.test(type)) this.#takeOther(message);
+    this.#handlers.dispatchEvent(new CustomEvent(type, { detail: message }));
+  }
+
+  #resume({ resumed }) {
+    if (!resumed) {
+      this.#analyses.clear();
+      this.#stationTrial = this.#latest.fixation = this.#latest.saccade = null;
+      this.#watches.end(({ trialId }) => trialId && this.#wasCutOff(this.#unfinished.get(trialId) ?? {}));
+    }
+    // By the time of this answer, any trigger that was missed has come.
+    this.#watches.armAgain(this.#connection.send(() => ({ type: "clock" })));
+  }
+
+  #takeTrial({ seq, ...message }) {
+    const isStart = message.type === "trial.start";
+    if (!isStart) this.#keep(message);
+    if (isStart === (message.trial_id === this.#stationTrial)) return; // told again, or an older trial's correction
+    this.#stationTrial = isStart ? message.trial_id : null;
+    this.#analyses.clear();
+  }
+
+  #takeMovement(message) {
+    const { type } = message;
+    this.#latest.saccade = type === "saccade.start" ? message : null;
+    if (type === "fixation.start") this.#latest.fixation = message;
+    else if (type === "fixation.end" || message.lost) this.#latest.fixation = null;
+    for (const topic of message.lost ? new Set([EYES, ...this.#events.keys()]) : [EYES]) this.#queue(topic, message);
+  }
+
+  /** A marker, a trigger, or what an analysis tells. The SR and relevance are states, so they do not queue. */
+  #takeOther(message) {
+    const [topic] = message.type.split(".");
+    if (topic === "trigger") this.#watches.fire(message);
+    if (topic !== "sr" && topic !== "relevance") this.#queue(topic, message);
+    this.#analyses.set(topic, message);
+  }
+
+  #queue(topic, message) {
+    if (!this.#events.has(topic)) this.#events.set(topic, []);
+    const queue = this.#events.get(topic);
+    if (queue.push(message) > MAX_EVENTS) queue.splice(0, 2, { type: "gap", lost: null });
+  }
+}
+
+/** AOIs that tile `rect` (left, top, width, height), row by row, named "1", "2" and so on by default. */
+function grid([left, top, width, height], rows, columns, names) {
+  names ??= Array.from({ length: rows * columns }, (_, index) => String(index + 1));
+  if (!(Math.min(rows, columns) >= 1) || names.length !== rows * columns) {
+    throw new ClientError(`a grid of ${rows} by ${columns} cannot take ${names.length} names`);
+  }
+  const [w, h] = [width / columns, height / rows];
+  return names.map((name, n) => ({
+    name,
+    rect: [left + (n % columns) * w, top + Math.floor(n / columns) * h, w, h],
+  }));
+}
+
+window.gazestream = { Client, ClientError, grid };

@@ -1,5 +1,8 @@
-// A station's trials as the dashboard knows them, in the form that TrialView shows.
+// One station's trials as the dashboard knows them, in the form that TrialView shows.
 
+import { scanpathOf } from "/views/trial-view.js";
+
+export const TOPICS = ["trial", "fixation", "sr", "relevance", "marker", "trigger"];
 export const TYPES = [
   "trial.start",
   "layout.update",
@@ -7,70 +10,113 @@ export const TYPES = [
   "fixation.end",
   "sr",
   "relevance",
+  "marker",
+  "trigger",
   "trial.end",
+  "trial.review",
 ];
 const MAX_TRIALS = 500;
 const MAX_CELLS = 10e6; // of all the SR matrices kept, so that many AOIs cannot fill the memory
 
-const keyOf = ({ trial, start_s }) => `${start_s} ${trial}`;
-const areasOf = ({ aois, sentences = [] }) => (aois?.length ? aois : sentences);
-const cellsOf = ({ result }) =>
-  (result.sr?.aois.length ?? 0) ** 2 + (result.participant_sr?.aois.length ?? 0) ** 2;
+const keyOf = ({ trial_id, participant, trial, start_s }) => trial_id ?? JSON.stringify([participant, trial, start_s]);
+const cellsOf = ({ sr, participant_sr }) => (sr?.aois.length ?? 0) ** 2 + (participant_sr?.aois.length ?? 0) ** 2;
 
+/** A trial with its result. What the page has `seen` of it, such as its fixations and its review, is kept. */
 function ended(result, seen) {
-  const { trial: name, participant, scanpath, sr, relevance } = result;
-  return { ...seen, key: keyOf(result), name, participant, scanpath, sr, relevance, result };
+  return reviewed({ ...seen, ...result, key: keyOf(result), result }, "bad" in result ? result : seen);
+}
+
+function reviewed(trial, { bad = false, note = null } = {}) {
+  const own = trial.result?.excluded === "bad" ? null : trial.result?.excluded;
+  return { ...trial, bad, note, excluded: bad ? "bad" : own };
 }
 
 export class History {
-  /** The open trial, or null. */
+  /** The open trial, or null. One whose result is only partial stays open. */
   open = null;
-  /** The trials that have ended, newest first. A change makes a new array. */
+  /** The trials that have ended, newest first. A change makes a new array, and a new object of the trial. */
   past = [];
+
+  find(key) {
+    return this.open?.key === key ? this.open : this.past.find((trial) => trial.key === key);
+  }
 
   /** Take in a pushed message of one of the TYPES. */
   take(message) {
-    const { type, trial: name, participant, layout } = message;
-    if (type === "trial.start") {
-      this.open = { key: keyOf(message), name, participant, layout, fixations: [], scanpath: [] };
-    } else if (type === "trial.end") {
-      this.#putFirst([ended(message, this.open?.key === keyOf(message) ? this.open : null)]);
-      this.open = null;
-    } else if (this.open && name === this.open.name) {
-      if (type === "layout.update") this.open.layout = layout;
-      else if (type === "sr" || type === "relevance") this.open[type] = message;
-      else this.#addFixation(message);
-    }
+    const { type } = message;
+    if (type === "trial.start") this.#start(message);
+    else if (type === "trial.end") this.#end(message);
+    else if (type === "trial.review") this.#review(message);
+    else if (this.open && message.trial === this.open.trial) this.#addToOpen(message);
   }
 
   /** The service's results, oldest first. Those whose messages the page never got have no layout. */
   addResults(results) {
-    const known = new Map(this.past.map((trial) => [trial.key, trial]));
-    this.#putFirst(results.map((result) => known.get(keyOf(result)) ?? ended(result)).reverse());
+    const listed = results.map((result) => ended(result, this.find(keyOf(result)))).reverse();
+    const keys = new Set(listed.map(({ key }) => key));
+    const others = this.past.filter(({ key }) => !keys.has(key));
+    const newer = others.filter(({ start_s }) => start_s > listed[0]?.start_s);
+    this.#keep([...newer, ...listed, ...others.slice(newer.length)]);
+    if (keys.has(this.open?.key) && !this.past.find(({ key }) => key === this.open.key)?.partial) this.open = null;
   }
 
-  /** The participant's mean SR after this trial or, while it is open, after their last on the same areas. */
+  /** The service was restarted. Returns the trial that this cut off, if any. */
+  cutOff() {
+    const { open } = this;
+    if (open) this.#end({ ...open, excluded: "interrupted", partial: false });
+    return open;
+  }
+
+  /** The participant's mean SR after this trial or, while it is open, after their last on the very same areas. */
   meanFor(trial) {
-    if (trial.result) return trial.result.participant_sr;
-    const areas = new Set(areasOf(trial.layout ?? {}).map(({ name }) => name));
-    const means = this.past
-      .filter((past) => past.participant === trial.participant)
-      .map((past) => past.result.participant_sr);
-    return means.find((mean) => mean?.aois.some((name) => areas.has(name)));
+    if (trial.result) return trial.participant_sr;
+    const { aois = [], sentences = [] } = trial.layout ?? {};
+    const areas = new Set((aois.length ? aois : sentences).map(({ name }) => name));
+    const isOnTheseAreas = (mean) => mean?.aois.length === areas.size && mean.aois.every((name) => areas.has(name));
+    return this.past
+      .filter(({ participant, study }) => participant === trial.participant && study === trial.study)
+      .map(({ participant_sr }) => participant_sr)
+      .find(isOnTheseAreas);
   }
 
-  #putFirst(trials) {
-    const keys = new Set(trials.map(({ key }) => key));
-    const all = [...trials, ...this.past.filter(({ key }) => !keys.has(key))];
+  #keep(trials) {
     let cells = 0;
-    this.past = all.slice(0, MAX_TRIALS).filter((trial) => (cells += cellsOf(trial)) <= MAX_CELLS);
+    this.past = trials.slice(0, MAX_TRIALS).filter((trial) => (cells += cellsOf(trial)) <= MAX_CELLS);
   }
 
+  #start(message) {
+    const key = keyOf(message);
+    if (this.open?.key !== key) this.open = { ...message, key, fixations: [], markers: [], triggers: [] };
+  }
+
+  #end(result) {
+    const trial = ended(result, this.find(keyOf(result)));
+    const at = this.past.findIndex(({ key }) => key === trial.key);
+    this.#keep(at < 0 ? [trial, ...this.past] : this.past.with(at, trial));
+    if (this.open?.key === trial.key && !result.partial) this.open = null;
+  }
+
+  #review(review) {
+    const isMeant = (trial) => trial?.key === review.trial_id;
+    if (isMeant(this.open)) this.open = reviewed(this.open, review);
+    this.past = this.past.map((trial) => (isMeant(trial) ? reviewed(trial, review) : trial));
+  }
+
+  #addToOpen(message) {
+    const [{ type }, { open }] = [message, this];
+    if (type === "layout.update") open.layout = message.layout;
+    else if (type === "sr" || type === "relevance") open[type] = message;
+    else if (type === "marker") open.markers.push(message);
+    else if (type === "trigger") open.triggers.push(message);
+    else this.#addFixation(message);
+  }
+
+  /** A fixation that is told again, under a new trial or layout, is not a new step of the scanpath. */
   #addFixation(message) {
-    const { fixations, scanpath, layout } = this.open;
+    const { fixations, layout, start_s } = this.open;
+    if (message.resting || message.start_s < start_s) return;
     const begun = fixations.at(-1)?.start_s === message.start_s ? fixations.pop() : null;
     fixations.push({ ...message, layout: begun?.layout ?? layout });
-    const { type, aoi } = message;
-    if (type === "fixation.end" && aoi !== null && aoi !== scanpath.at(-1)) scanpath.push(aoi);
+    if (message.type === "fixation.end") this.open.scanpath = scanpathOf(fixations);
   }
 }

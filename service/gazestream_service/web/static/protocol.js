@@ -59,9 +59,20 @@ function describe(schema, brief = false) {
       "]",
     ];
   if (schema.items) return [`list${limits(schema)} of `, ...describe(schema.items, true)];
-  if (schema.additionalProperties?.type)
+  if (typeof schema.additionalProperties === "object")
     return ["map from name to ", ...describe(schema.additionalProperties, true)];
   return [(schema.type ?? "anything") + (brief ? "" : limits(schema))];
+}
+
+/** What a field's schema says of it in words, also where that stands in one of its choices. */
+const remark = (schema) => schema.description ?? schema.anyOf?.find((choice) => choice.description)?.description;
+
+/** JSON with a line for each of the outer fields. */
+function example(label, value) {
+  const spaced = (inner) => JSON.stringify(inner, null, 1).replace(/([[{])\n\s*|\n\s*([\]}])/g, "$1$2").replace(/\n\s*/g, " ");
+  const lines = Object.entries(value).map(([name, inner]) => `  "${name}": ${spaced(inner)}`);
+  const text = spaced(value).length < 80 ? spaced(value) : `{\n${lines.join(",\n")}\n}`;
+  return el("figure", "", el("figcaption", "", label), el("pre", "", text));
 }
 
 const row = (name, description, note) =>
@@ -72,12 +83,31 @@ function fieldRows({ properties = {}, required = [] }) {
     if (required.includes(name)) return "required";
     return field.default == null ? "optional" : `default ${JSON.stringify(field.default)}`;
   };
-  return Object.entries(properties).map(([name, field]) => row(name, describe(field), note(name, field)));
+  return Object.entries(properties).map(([name, field]) => row(name, [...describe(field), ...prose(remark(field))], note(name, field)));
 }
 
 function typeCard(name, definition) {
   const title = definition.properties?.type?.enum?.[0] ?? name;
   return { id: name, title, text: definition.description, rows: fieldRows(definition) };
+}
+
+/** A request with what its reply holds, and an example of both. */
+function requestCard(name, { $defs, examples, results }) {
+  const card = typeCard(name, $defs[name]);
+  const [shown, result] = [examples[card.title], results[card.title]];
+  const after = [
+    el("p", "", "The reply's ", code("result"), " is ", ...describe(result), "."),
+    result.properties ? el("table", "", ...fieldRows(result)) : null,
+    example("Example", shown.request),
+    example("Its result", shown.result),
+  ];
+  return { ...card, after };
+}
+
+function errorCard(errors) {
+  const rows = Object.entries(errors).map(([name, cause]) => row(name, prose(cause), ""));
+  const text = "An `error` has one of these as its `code`. It leaves the connection and the trial as they were.";
+  return { id: "error-codes", title: "Error codes", text, rows };
 }
 
 function routeCard(path, method, { summary, description, parameters = [], requestBody }) {
@@ -96,13 +126,14 @@ function routeCard(path, method, { summary, description, parameters = [], reques
 function addSection(heading, cards) {
   contents.append(el("b", "", heading), ...cards.map(({ id, title }) => link(title, id)));
   main.append(el("h2", "", heading));
-  for (const { id, title, text, rows } of cards) {
+  for (const { id, title, text, rows, after = [] } of cards) {
     const card = el(
       "article",
       "",
       el("h3", "", title),
       ...prose(text),
       rows.length ? el("table", "", ...rows) : null,
+      ...after,
     );
     main.append(Object.assign(card, { id }));
   }
@@ -110,8 +141,8 @@ function addSection(heading, cards) {
 
 async function load(path) {
   const response = await fetch(path + location.search);
-  if (!response.ok)
-    throw new Error(`${path} answered ${response.status}. If the service has a token, add ?token=T.`);
+  if (response.status === 401) throw new Error("Open this page with ?token= and the service's token.");
+  if (!response.ok) throw new Error(`${path} answered ${response.status}.`);
   return response.json();
 }
 
@@ -120,8 +151,9 @@ try {
   const [schema, api] = await Promise.all(["/schema.json", "/openapi.json"].map(load));
   const cards = (names) => names.map((name) => typeCard(name, schema.$defs[name]));
   const [requests, messages] = [schema.requests.map(nameOf), schema.messages.map(nameOf)];
-  addSection("Requests", cards(requests));
+  addSection("Requests", requests.map((name) => requestCard(name, schema)));
   addSection("Messages", cards(messages));
+  addSection("Errors", [errorCard(schema.errors)]);
   const routes = Object.entries(api.paths).flatMap(([path, methods]) =>
     Object.entries(methods).map(([method, operation]) => routeCard(path, method, operation)),
   );

@@ -1,1 +1,206 @@
 // Part of /gazestream.js: the socket, the clock, and requests that outlast a reconnection.
+
+const TICK_MS = 500; // between clock exchanges, and between attempts to reconnect
+const SILENT_TICKS = 6; // a service that says nothing for this long counts as gone
+const CLOCK_DRIFT = 1e-4; // how fast two computers' clocks may part
+const MAX_WAITING = 10_000;
+const TOPICS = ["gaze", "fixation", "saccade", "blink", "trial", "status", "marker", "trigger"];
+const nowS = () => performance.now() / 1000;
+
+/** `code` is the service's, or one of `unreachable`, `timeout`, `restarted` and `closed`. */
+class ClientError extends Error {
+  constructor(message, code = "bad_request") {
+    super(message);
+    [this.name, this.code] = ["ClientError", code];
+  }
+}
+
+/** What `promise` gives or, once `seconds` have passed, what `late()` does. */
+function within(seconds, promise, late) {
+  if (seconds === Infinity) return promise;
+  let timer;
+  const waited = new Promise((resolve) => (timer = setTimeout(resolve, seconds * 1000))).then(late);
+  return Promise.race([promise, waited]).finally(() => clearTimeout(timer));
+}
+
+/** Browsers hide why a websocket failed, so name the likely causes. */
+function explain(url) {
+  const [secure, blocked] = [url.protocol === "wss:", location.protocol === "file:" || window !== top];
+  const causes = [
+    `no connection to ${url.origin}. Is \`gazestream serve\` running there?`,
+    location.protocol === "https:" && !secure && "An https page needs wss://; see serve --tls-cert.",
+    secure && `Open https://${url.host} once to see if its certificate is trusted.`,
+    blocked && "Files and frames are often blocked: host the page with serve --experiment DIR.",
+    !blocked && url.host !== location.host && `This page needs serve --allow-origin ${location.origin}.`,
+    url.searchParams.has("token") ? "Is the token right?" : "If it has a token, add ?token=T.",
+  ];
+  return causes.filter(Boolean).join(" ");
+}
+
+/** Keeps the socket open and the clock in step. A request is sent on each new socket until it is answered. */
+class Connection {
+  connected = false;
+  /** Changes when the service is restarted. */
+  session = null;
+  offsetS = 0;
+  /** Why the service turns this client away, if it does. */
+  refusal = null;
+  #url;
+  #deliver;
+  #gazeHz;
+  #topics = [...TOPICS, "sr", "relevance"];
+  #bounds = [-Infinity, Infinity, 0];
+  #seq = null;
+  #socket = null;
+  #silentTicks = 0;
+  #waiting = new Map();
+  #numbers = 0;
+  #timer = setInterval(() => this.#tick(), TICK_MS);
+
+  /** `deliver` gets each pushed message, and `connected`, `disconnected` and `refused`. */
+  constructor(url, { timeoutS, gazeHz }, deliver) {
+    [this.#url, this.timeoutS, this.#gazeHz, this.#deliver] = [url, timeoutS, gazeHz, deliver];
+    this.#open();
+  }
+
+  /** The answer to the message that `build` makes, however long it takes to come. */
+  send(build) {
+    if (!this.#timer) return Promise.reject(new ClientError("the client is closed", "closed"));
+    if (this.#waiting.size >= MAX_WAITING) {
+      return Promise.reject(new ClientError(`${MAX_WAITING} requests are waiting for the service`, "limit"));
+    }
+    const id = ++this.#numbers;
+    return new Promise((resolve, reject) => {
+      if (this.connected) this.#write({ ...build(), id });
+      this.#waiting.set(id, { build, resolve, reject });
+    });
+  }
+
+  /** Like `send`, but the request is given up after the timeout. */
+  request(build) {
+    const id = this.#numbers + 1;
+    return this.inTime(this.send(build)).finally(() => this.#waiting.delete(id));
+  }
+
+  /** `answer`, or after the timeout an error that says why there is none. */
+  inTime(answer) {
+    return within(this.timeoutS, answer, () => {
+      const silent = `no answer from ${this.#url.origin} in ${this.timeoutS} s`;
+      const code = this.session ? "timeout" : "unreachable";
+      throw this.refusal ?? new ClientError(this.connected ? silent : explain(this.#url), code);
+    });
+  }
+
+  close() {
+    clearInterval(this.#timer);
+    this.#timer = null;
+    this.#drop();
+    for (const { reject } of this.#waiting.values()) reject(new ClientError("the client is closed", "closed"));
+    this.#waiting.clear();
+  }
+
+  #open() {
+    try {
+      this.#socket = new WebSocket(this.#url);
+    } catch {
+      return; // blocked by the browser; requests time out with an explanation
+    }
+    this.#silentTicks = -SILENT_TICKS; // after many failures, Chromium holds an attempt back for up to 5 s
+    this.#socket.onopen = () => {
+      this.#askClock();
+      this.#write({ type: "get", id: "status", topic: "status" });
+      this.#subscribe("subscribe", { since: this.#seq, session: this.session });
+    };
+    this.#socket.onmessage = ({ data }) => this.#take(JSON.parse(data));
+    this.#socket.onclose = () => this.#drop();
+  }
+
+  #subscribe(id, resume) {
+    this.#write({ type: "subscribe", id, topics: this.#topics, gaze_hz: this.#gazeHz, ...resume });
+  }
+
+  #drop() {
+    if (this.#socket) Object.assign(this.#socket, { onopen: null, onmessage: null, onclose: null }).close();
+    this.#socket = null;
+    if (!this.connected) return;
+    this.connected = false;
+    this.#deliver({ type: "disconnected" });
+  }
+
+  /** Silence is counted in ticks, since a page that was itself frozen has heard nothing either. */
+  #tick() {
+    if (!this.#socket) return this.#open();
+    if (++this.#silentTicks > SILENT_TICKS) return this.#drop();
+    if (!this.connected) return;
+    this.#askClock();
+    this.#repeat(({ tooFast }) => tooFast);
+  }
+
+  #repeat(wanted) {
+    for (const [id, request] of this.#waiting) {
+      if (wanted(request)) this.#write({ ...request.build(), id });
+      request.tooFast = false;
+    }
+  }
+
+  #write(message) {
+    this.#socket.send(JSON.stringify(message));
+  }
+
+  #askClock() {
+    this.#write({ type: "clock", id: `clock ${nowS()}` }); // the id brings the time of asking back
+  }
+
+  #take(message) {
+    this.#silentTicks = 0;
+    const { type, id, result } = message;
+    if (type !== "reply" && type !== "error") {
+      this.#seq = Math.max(this.#seq ?? 0, message.seq ?? 0);
+      return this.#deliver(message);
+    }
+    const error = type === "error" && new ClientError(message.message, message.code);
+    if (this.#waiting.has(id)) this.#answer(id, error, result);
+    else if (error) this.#refused(error);
+    else if (id === "subscribe") this.#begin(result);
+    else if (id === "status" && result.state) this.#deliver({ ...result, type: "status" });
+    else if (String(id).startsWith("clock ")) this.#synchronise(Number(id.slice(6)), result.t_s);
+  }
+
+  /** What piled up during an outage may come too fast for the service. It is sent again, with its own times. */
+  #answer(id, error, result) {
+    const request = this.#waiting.get(id);
+    request.tooFast = error.code === "rate_limit";
+    if (request.tooFast) return;
+    this.#waiting.delete(id);
+    if (error) request.reject(error);
+    else request.resolve(result);
+  }
+
+  #refused(error) {
+    if (this.connected) return;
+    this.refusal = error;
+    this.#deliver({ type: "refused", code: error.code, message: error.message });
+  }
+
+  #begin({ session, seq, available = this.#topics }) {
+    const resumed = session === this.session;
+    if (!resumed) [this.session, this.#seq] = [session, seq];
+    [this.connected, this.refusal] = [true, null];
+    if (available.some((topic) => !this.#topics.includes(topic))) {
+      this.#topics = available; // the service has plug-ins
+      this.#subscribe("plug-ins");
+    }
+    this.#askClock(); // the first exchange is slow, and so imprecise
+    this.#repeat(() => true);
+    this.#deliver({ type: "connected", resumed });
+  }
+
+  /** Each exchange bounds the offset. Keep the tightest bounds; start afresh if the clock jumped. */
+  #synchronise(askedS, t_s) {
+    const [now, [oldLow, oldHigh, then]] = [nowS(), this.#bounds];
+    const slack = CLOCK_DRIFT * (now - then) + 1e-4; // browsers round their timers
+    let [low, high] = [Math.max(oldLow - slack, t_s - now), Math.min(oldHigh + slack, t_s - askedS)];
+    if (low > high) [low, high] = [t_s - now, t_s - askedS];
+    [this.#bounds, this.offsetS] = [[low, high, now], (low + high) / 2];
+  }
+}

@@ -1,6 +1,6 @@
 // What the client draws over the page: the overlay, and the dots of a validation.
 
-import { watch } from "./follow.js";
+import { follow } from "./follow.js";
 import { frame, toClient } from "./screen.js";
 
 const SETTLE_MS = 1300; // the service measures the last half second, by when the eye has settled
@@ -16,7 +16,7 @@ function cover(tag, style) {
 }
 
 export function overlay(client, root = document.body) {
-  let [layout, unwatch] = watch(client, root, (changed) => (layout = changed), console.error);
+  let [layout, stop] = follow(client, root, (changed) => (layout = changed), console.error);
   const canvas = cover("canvas", "background:none;pointer-events:none");
   const context = canvas.getContext("2d");
   function draw() {
@@ -29,9 +29,11 @@ export function overlay(client, root = document.body) {
     [context.lineWidth, context.strokeStyle, context.fillStyle] = [scale, "#1a86c8", "#e69f0066"];
     for (const { rect } of layout.aois) context.strokeRect(...rect);
     const { fixation, gaze } = client;
-    for (const { name, words } of layout.sentences) {
-      for (const { rect } of words) context.strokeRect(...rect);
-      if (name === fixation?.sentence && words[fixation.word]) context.fillRect(...words[fixation.word].rect);
+    for (const sentence of layout.sentences) {
+      const boxes = sentence.words ?? [sentence];
+      for (const { rect } of boxes) context.strokeRect(...rect);
+      const fixated = sentence.name === fixation?.sentence && boxes[fixation.word ?? 0];
+      if (fixated) context.fillRect(...fixated.rect);
     }
     if (!gaze) return;
     [context.lineWidth, context.strokeStyle] = [3 * scale, "#d55e00"];
@@ -40,7 +42,7 @@ export function overlay(client, root = document.body) {
   }
   draw();
   return () => {
-    unwatch();
+    stop();
     canvas.remove();
   };
 }
