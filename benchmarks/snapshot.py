@@ -13,12 +13,14 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
 from pylsl import local_clock
 
 from benchmarks.frame_loop import MIDDLE_PX, STREAM, WRAP_S
+from gazestream.lsl.config import LOOPBACK
 from gazestream.lsl.outlets import eye_channels, gaze_outlet
 from tests.clients.rig import ROOT, SCREEN, certificate, repeating, virtual_screen
 from tests.support import free_port, running, serving, until
@@ -77,7 +79,11 @@ def main():
     parser.add_argument("--only", nargs="+", default=["python", "tls", "octave", "psychopy"])
     parser.add_argument("--psychopy", default=os.environ.get("PSYCHOPY_PYTHON"), help="its interpreter")
     args = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder, repeating(Tracker().publish):
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
+        configuration = Path(folder, "lsl_api.cfg")
+        configuration.write_text(LOOPBACK, "utf-8")
+        os.environ["LSLAPICFG"] = str(configuration)
+        stack.enter_context(repeating(Tracker().publish))
         with serving("--record", folder) as service:
             service.wait_until_live()
             if "python" in args.only:
