@@ -38,6 +38,8 @@ class Eye:
         if kind == Kind.FIXATION_START:
             self._open = Measured(start_us, end_us, detected_us, FOREVER, math.nan, math.nan)
             self._ended = self._cut = False
+            if self.trial and start_us >= self.trial.from_us:
+                self.trial.advance(start_us)
             if self._live:
                 self._tell_start(start_us, detected_us, *measure(start_us, end_us)[:2])
                 self.tell_resting(detected_us, detected_us)
@@ -76,6 +78,8 @@ class Eye:
             return
         times = row.start_us, row.end_us, row.start_us, row.end_us
         fixation = Measured(*times, row.x_px, row.y_px, row.pupil or math.nan, step_us=row.step_us)
+        if trial:
+            trial.advance(row.start_us)
         if self._live:
             self._tell_start(row.start_us, row.start_us, row.x_px, row.y_px)
         self.recent = deque([fixation])
@@ -101,7 +105,7 @@ class Eye:
             return
         if (shown := trial.shown_at(t_us)) is not self._told:
             x_px, y_px = self._history.measure(fixation.start_us, newest_us)[:2]
-            self._tell_again(trial.start.trial, newest_us, x_px, y_px, trial.peek_on(shown, x_px, y_px))
+            self._tell_again(trial.start.trial, newest_us, x_px, y_px, trial.peek(shown, x_px, y_px))
             self._told, self._ended = shown, False
 
     def cut(self, trial: TrialState, t_us: int, for_good: bool) -> None:
@@ -126,7 +130,8 @@ class Eye:
     def _tell_start(self, start_us: int, detected_us: int, x_px: float, y_px: float) -> None:
         name, where, self._told = self.trial_name(start_us), NOWHERE, None
         if self.trial and name is not None:
-            where, self._told = self.trial.peek(start_us, x_px, y_px), self.trial.shown_at(start_us)
+            self._told = self.trial.shown_at(start_us)
+            where = self.trial.peek(self._told, x_px, y_px)
         self.events.append(FixationStart(name, to_s(start_us), to_s(detected_us), x_px, y_px, *where))
 
     def _end(self, fixation: Measured) -> None:

@@ -124,13 +124,14 @@ class TrialState:
             if unseen:
                 self._blind_us = self._shown[0].t_us
 
-    def peek(self, start_us: int, x_px: float, y_px: float) -> Where:
-        """Where a fixation that has just started falls."""
-        self._advance(start_us)
-        return self._places.find(x_px, y_px)
+    def advance(self, t_us: int) -> None:
+        """Take up the layout of a fixation that starts at `t_us`, ahead of its end."""
+        shown = self.shown_at(t_us)
+        if shown is not self._places.shown and self._places.shown.t_us <= shown.t_us <= t_us:
+            self._install(shown)
 
-    def peek_on(self, shown: Shown, x_px: float, y_px: float) -> Where:
-        """Where a resting eye falls on a layout that came after its fixation's start."""
+    def peek(self, shown: Shown, x_px: float, y_px: float) -> Where:
+        """Where an open fixation falls on a layout, which may have come after its start."""
         if shown is self._places.shown:
             return self._places.find(x_px, y_px)
         self._preview = self._preview or self._places.fork()
@@ -143,7 +144,7 @@ class TrialState:
         """Take a fixation that started in the trial. Returns its event and the analyses' messages."""
         if fixation.start_us < self._blind_us:
             self.doubt = "late"
-        self._advance(fixation.start_us)
+        self.advance(fixation.start_us)
         news = self._place(fixation)
         return [self.fixations[-1], *self.analyses.messages(news)] if news else [self.fixations[-1]]
 
@@ -186,7 +187,7 @@ class TrialState:
             self.revised = True
 
     def finish(self, t_us: int) -> None:
-        self._advance(t_us)
+        self.advance(t_us)
         if self._last and self._last.start_us < t_us < self._last.end_us:  # A file's own fixation.
             self._stays[-1] = clipped(self._stays[-1], t_us)
 
@@ -196,11 +197,6 @@ class TrialState:
         other._shown = list(self._shown)
         other.begin(screen)
         return other
-
-    def _advance(self, t_us: int) -> None:
-        shown = self.shown_at(t_us)
-        if shown is not self._places.shown and self._places.shown.t_us <= shown.t_us <= t_us:
-            self._install(shown)
 
     def _install(self, shown: Shown) -> None:
         self._steps.append(shown)
@@ -270,7 +266,7 @@ class TrialState:
             if isinstance(step, _UnderWay):
                 self.add_under_way(fixation)
             else:
-                self._advance(fixation.start_us)
+                self.advance(fixation.start_us)
                 self._place(fixation)
             if self._stays and max(fixation.start_us, self.from_us) < recent[0].t_us:
                 self._stays[-1] = stays  # The layouts that split it are forgotten.
