@@ -11,7 +11,7 @@ import pytest
 from eyelinkio import read_edf
 
 from gazestream.core.errors import InputError
-from gazestream.core.inputs import BlinkRow, Fixation, SaccadeRow, TrialStart
+from gazestream.core.inputs import BlinkRow, Calibration, Fixation, SaccadeRow, TrialStart
 from gazestream.core.samples import Screen
 from gazestream.core.settings import Settings
 from gazestream.offline.analysis import analyse
@@ -174,8 +174,9 @@ def test_edf_events_equal_eyelinkios(data):
     assert len(entries(recording, SaccadeRow)) == len(theirs["saccades"])
 
 
-def test_pro_labs_own_fixations(data):
+def test_pro_labs_own_fixations_and_validation(data):
     path = data / "recordings/tobii_prolab/ivt_normal_export_short.tsv"
+    assert entries(read_recording(path), Calibration) == [Calibration([12])]
     second = entries(read_recording(path, ReadOptions(tracker_events=True)), Fixation)[1]
     assert (second.x_px, second.y_px) == (879, 881)
     assert second.end_us + second.step_us - second.start_us == pytest.approx(293_000, abs=1000)

@@ -52,7 +52,8 @@ def test_pro_lab_keeps_its_microseconds(tmp_path, saved):
 @pytest.mark.parametrize("separator", ",;|")
 def test_a_headerless_gzd_file_with_any_separator(tmp_path, separator):
     eye = "500\t400\t0.5\t0.5\t600.0\t3.5\t0"
-    text = "".join(f"{20 * n}\t{n}\t{eye}\t{eye}\n" for n in range(9)).replace("\t", separator)
+    text = "Title" + "\t" * 15 + "\n" + "".join(f"{20 * n}\t{n}\t{eye}\t{eye}\n" for n in range(9))
+    text = text.replace("\t", separator)
     assert samples_of(read_text(tmp_path, text, "p1GZD.txt")).gaze.tolist() == [[[500, 400, 3.5]] * 2] * 9
 
 

@@ -20,7 +20,7 @@ _AFTERWORD_US = 500_000
 """A live trial's end waits until no variable or area has come for this long."""
 _PATIENCE_US = 5_000_000
 """The longest that a live command waits for a message that may never come."""
-_LOOK_BACK_US = 8_000_000
+_LOOK_BACK_US = 40_000_000
 """The furthest back that a live trial starts. The pipeline keeps no more gaze than this and a margin."""
 _MAX_AREA_MESSAGES = 200_000
 _MAX_VARIABLES = 5000

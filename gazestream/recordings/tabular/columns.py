@@ -42,7 +42,7 @@ class TableMessage(NamedTuple):
 class Columns:
     """`times` follows `Plan.times`, in the file's units. `runs` has the rows at which the labels change.
 
-    `extras` has, by meaning, the columns of the vendor's own events and of its finer clock.
+    `extras` has, by meaning, the columns of the vendor's own events, its finer clock and its accuracy.
     """
 
     times: list[Floats]
@@ -56,7 +56,7 @@ class Columns:
 
 
 def read_columns(top: Top, plan: Plan) -> Columns:
-    extras = [meaning for meaning in ("tracker_us", *EVENT_COLUMNS) if meaning in plan.columns]
+    extras = [meaning for meaning in ("tracker_us", "accuracy_px", *EVENT_COLUMNS) if meaning in plan.columns]
     # A bytearray grows in place, where joining arrays would need the memory twice.
     stores = {name: bytearray() for name in (*plan.times, *extras, "gaze", LINE)}
     runs: list[tuple[int, Labels]] = []

@@ -24,6 +24,7 @@ tracker_us      a finer clock than the recording's, with another zero
 sensor          what a row comes from
 filled          empty in the rows of events, which are no samples
 number          a fixation's number
+accuracy_px     the mean error of the recording's validation
 pupil_valid     0 where the pupil is stale
 message_value   what goes with a row's message
 event_...       the vendor's own event at a sample: its kind or validity, its number, x, y and start
@@ -153,6 +154,7 @@ FORMATS = (
             "x_px": _pixels("Gaze point X"),
             "y_px": _pixels("Gaze point Y"),
             "sensor": ("Sensor",),
+            "accuracy_px": ("Average validation accuracy [px]", "Average validation accuracy (pixels)"),
             "message": ("Event", "StudioEvent"),
             "message_value": ("Event value", "StudioEventData"),
             "event_kind": ("Eye movement type", "GazeEventType"),

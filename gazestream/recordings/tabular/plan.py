@@ -23,7 +23,7 @@ _SIZE = re.compile(r"(\d{2,5})\s*x\s*(\d{2,5})")
 _RESOLUTION_LINE = re.compile(r"(?:Screen|Recording) resolution\s*:(.*)", re.I)
 _PARTICIPANT_LINE = re.compile(r"(?:Subject|Participant)\s*:[\s,;|]*([^\t,;|]*)", re.I)
 _EXTRAS = (*LABELS, "sensor", "filled", "tracker_us", "width", "height", "resolution", "pupil_valid")
-_EXTRAS_OF_SAMPLES = ("message", "message_value")
+_EXTRAS_OF_SAMPLES = ("message", "message_value", "accuracy_px")
 _ROWS_JUDGED = 40
 
 
@@ -81,7 +81,7 @@ def _without_header(top: Top, user_map: dict[str, str]) -> Plan | None:
     for format in FORMATS:
         if format.bare_pattern is None:
             continue
-        wide = (line for line in top.headers() if len(line.names) >= len(format.bare_names))
+        wide = (line for line in top.headers() if sum(map(bool, line.names)) >= len(format.bare_names))
         first = next(wide, None)
         if first and format.bare_pattern.fullmatch(top.path.name + "\n" + "\t".join(first.names)):
             bare = Header(top.path, list(format.bare_names), first.separator, first.line - 1)

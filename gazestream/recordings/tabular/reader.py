@@ -10,7 +10,17 @@ import numpy as np
 from msgspec.structs import replace
 
 from gazestream.core.errors import InputError
-from gazestream.core.inputs import Break, Entry, Fixation, Marker, Note, Row, TrialEnd, TrialStart
+from gazestream.core.inputs import (
+    Break,
+    Calibration,
+    Entry,
+    Fixation,
+    Marker,
+    Note,
+    Row,
+    TrialEnd,
+    TrialStart,
+)
 from gazestream.core.samples import PUPIL, Ints, Samples, Screen, X, Y
 from gazestream.recordings.messages.interpreter import Interpreter
 from gazestream.recordings.messages.marks import advice_on_marks, named_by
@@ -133,6 +143,9 @@ class _SampleTable:
         for section in sections:
             if section.first and t_us[section.first] <= t_us[section.first - 1]:
                 log.append(_NEW_CLOCK)
+            if "accuracy_px" in self.columns.extras:
+                error_px = float(self.columns.extras["accuracy_px"][section.first])
+                log.append(Calibration([error_px] if error_px >= 0 else []))
             pieces = list(_pieces(section, restarts))
             log += self._interpreted(section, pieces) if by_messages else self._labelled(section, pieces)
         return log
