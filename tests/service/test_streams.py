@@ -81,11 +81,13 @@ def test_stamps_that_fall_behind_exclude_the_open_trial_and_are_followed_in_the_
         tracker = booth.tracker
         booth.look(None, A)
         booth.client.call("trial.start", trial="across the pause", layout=GRID)
+        until(lambda: pylsl.local_clock() > tracker.next_s + 0.6)
+        paused_s = pylsl.local_clock() - tracker.next_s
         while "clock" not in booth.alarms():
-            tracker.look(B, clock_s=-2)
+            tracker.look(B, clock_s=-paused_s)
         booth.taken()
         assert booth.end(t_s=booth.last_s - 0.1)["excluded"] == "clock"
-        began_s = booth.look(None, C, A, B, each_ms=400, clock_s=-2)
+        began_s = booth.look(None, C, A, B, each_ms=400, clock_s=-paused_s)
         booth.start("after it", t_s=began_s + 0.2)
         result = booth.end(t_s=began_s + 1.1)
         assert (result["scanpath"], result["excluded"]) == (["c", "a"], None)

@@ -74,9 +74,9 @@ class Marks:
         self._told: set[str] = set()
 
     def take(self, markers: list[Marker]) -> None:
-        """A replay runs on another clock, and has its own markers."""
+        """A booth that is out of use gets none. Nor does a replay, which runs on another clock."""
         station = self._station
-        if not station.snapshot.in_use:
+        if station.source is None and not (station.snapshot.in_use and station.open_trial):
             self._early += markers
             return
         recent_us = to_us(local_clock()) - _EARLY_US
@@ -88,7 +88,7 @@ class Marks:
 
     def tick(self, now_s: float) -> None:
         station = self._station
-        if self._early:
+        if self._early and station.source:
             self.take([])
         if self._interpreter.trials:
             flowing = station.snapshot.status.state == "live" and self._stops.stopped_us is None
