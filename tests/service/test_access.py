@@ -76,3 +76,6 @@ def test_tls(tmp_path):
             client = Socket(link)
             client.call("subscribe", topics=["status"])
             assert client.wait_for("status")["state"] == "lost"
+            link.socket.shutdown(socket.SHUT_RDWR)
+        process.interrupt()
+        assert process.wait(30) == 0 and "Traceback" not in process.output()

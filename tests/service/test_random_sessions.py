@@ -81,7 +81,9 @@ class Service:
     def send(self, request, now_us):
         self.sent.append(request)
         answer = lambda result: self.answers.append((request, result))  # noqa: E731
-        self.requests.answer(msgspec.convert(request, Request), Caller(), Receipt(NEVER_DUE_S, now_us), answer)
+        self.requests.answer(
+            msgspec.convert(request, Request), Caller(), Receipt(NEVER_DUE_S, now_us), answer
+        )
 
     def stop(self):
         """Returns the results that are listed, once every request is seen to have had its one answer."""

@@ -67,9 +67,10 @@ class SharedSocket:
         """From the loop's thread only."""
         with self.lock:
             data, self._rest = self._rest + data, b""
-            if self._transport.get_write_buffer_size() > _MAX_UNSENT_BYTES:  # Pings, and never reads.
+            if self.closed or self._transport.is_closing():
+                self.release()
+            elif self._transport.get_write_buffer_size() > _MAX_UNSENT_BYTES:  # Pings, and never reads.
                 self._transport.abort()
-            if self._transport.is_closing():
                 self.release()
             else:
                 self._transport.write(data)
