@@ -6,7 +6,9 @@ import pytest
 from gazestream.core.errors import InputError
 from gazestream.core.samples import Screen
 from gazestream.offline.analysis import analyse
+from gazestream.recordings.files import read_recording
 from gazestream.tables import textfile
+from gazestream_simulators.asc_files import write_study
 from tests.recordings.logs import block, lost, outline, read_text, rows, samples_of, trials_of
 
 BOTH = "  100.0\t  200.0\t 1000.0\t  110.0\t  210.0\t 1100.0\t....."
@@ -138,6 +140,12 @@ def test_joined_files_restart_the_clock(read):
     recording = read(f"MSG\t890 TRIALID a\n{block(900, 5)}MSG\t90 TRIALID b\n{block(100, 5)}")
     assert trials_of(recording) == [("a", 900, 904), ("b", 100, 104)]
     assert outline(recording)[:5] == ["TrialStart", 5, "TrialEnd", "NewClock", "TrialStart"]
+
+
+def test_the_simulators_files_are_known_as_simulated(read, tmp_path):
+    (path,) = write_study(tmp_path / "study", participants=1, trials=1, seed=0)
+    assert read_recording(path).simulated
+    assert not read(block(100, 3)).simulated
 
 
 def test_samples_without_any_header(read):

@@ -5,6 +5,7 @@ where both fail. Those for tables are counts of rows and validity codes.
 """
 
 import gzip
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -16,6 +17,7 @@ from gazestream.core.samples import Screen
 from gazestream.core.settings import Settings
 from gazestream.offline.analysis import analyse
 from gazestream.recordings.files import ReadOptions, read_recording
+from gazestream.recordings.messages.interpreter import Interpreter
 from tests.recordings.logs import entries, lost, samples_of, trials_of
 
 BIDS = "bids/eyetracking_eeg_ds007338/sub-EP10/ses-01/eeg/sub-EP10_ses-01_task-dots_run-01_recording-eye1"
@@ -139,6 +141,24 @@ def test_eyetrack_trials_have_words_and_begin_at_synctime(data):
     for trial, onset_ms in zip(analyse(recording).trials, onsets_ms, strict=True):
         assert sum(fixation.word is not None for fixation in trial.fixations) > 5
         assert min(fixation.start_s for fixation in trial.fixations) >= onset_ms / 1000
+
+
+@pytest.mark.parametrize(
+    "name", ["reading/results/001/001.asc", "eyetrack/test.asc", "eyelinker/binoRemote250.asc.gz"]
+)
+def test_messages_read_as_they_arrive_give_the_trials_of_the_file(data, name):
+    path = data / "recordings" / name
+    recording = read_recording(path)
+    interpreter, commands = Interpreter(folder=path.parent), []
+    for (t_us, text), (next_us, _) in pairwise(
+        [*recording.messages, (recording.messages[-1][0] + 10**6, "")]
+    ):
+        interpreter.read(t_us, text)
+        for now_us in range(t_us, next_us, 50_000):
+            commands += interpreter.due(now_us)
+    starts, ends = commands[::2], commands[1::2]
+    live = [(s.t_us, s.trial, s.layout, s.variables | e.variables) for s, e in zip(starts, ends, strict=True)]
+    assert live == [(s.t_us, s.trial, s.layout, s.variables) for s in entries(recording, TrialStart)]
 
 
 def test_the_visual_world_report_has_its_participants_and_conditions(data):

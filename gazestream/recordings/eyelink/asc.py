@@ -14,6 +14,8 @@ from gazestream.recordings.options import ReadOptions
 from gazestream.recordings.recording import Recording
 from gazestream.tables.textfile import blocks, head
 
+_SIMULATED = b"'gazestream simulate"
+"""In the first line of the files that our simulator writes."""
 _ROWS = 1 << 14
 _MAX_UNREAD_ROWS = 1000
 _NUMBER = rb"\d{1,12}(?:[.,]\d{1,3})?"
@@ -28,7 +30,9 @@ def read_asc(path: Path, options: ReadOptions) -> Recording:
     reader = _Reader(path, options)
     for block in blocks(path):
         reader.read(block)
-    return reader.finish()
+    recording = reader.finish()
+    recording.simulated = _SIMULATED in head(path, 1)
+    return recording
 
 
 def _number(text: bytes) -> float:
