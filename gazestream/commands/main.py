@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from gazestream.commands import children
+from gazestream.commands import children, memory
 from gazestream.commands.plugins import add_plugin
 from gazestream.core import windows
 from gazestream.core.errors import GazestreamError
@@ -47,6 +47,8 @@ def main() -> None:
 
 
 def _prepare_process() -> None:
+    if sys.argv[1:2] in (["analyze"], ["sr"], ["relevance"]):
+        memory.report_running_out()
     if children.is_child():
         children.stop_with_parent()
     windows.keep_time()

@@ -4,11 +4,13 @@ import math
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
+
 from gazestream.core.errors import InputError
 from gazestream.core.samples import Samples
 from gazestream_simulators.messages import messages_for
 from gazestream_simulators.viewers import SimulatedTrial, Tracker, simulated_trials
-from gazestream_simulators.viewers.movements import px_per_deg
+from gazestream_simulators.viewers.movements import Truth, px_per_deg
 
 _RATE_HZ = 500
 _START_US = 1_000_000
@@ -50,8 +52,30 @@ def _block(trial: SimulatedTrial, samples: Samples, scale: float) -> Iterator[st
     yield f"START\t{times_ms[0]} \tRIGHT\tSAMPLES\tEVENTS"
     yield "PUPIL\tAREA"
     yield f"SAMPLES\tGAZE\tRIGHT\tRATE\t{_RATE_HZ:7.2f}\tTRACKING\tCR\tFILTER\t2"
+    events = _events(trial.truth, samples)
     for t_ms, (x, y, pupil) in zip(times_ms, samples.gaze[:, 0].tolist(), strict=True):
         eye = "   .\t   .\t    0.0" if math.isnan(x) else f"{x:7.1f}\t{y:7.1f}\t{pupil:7.1f}"
         yield f"{t_ms}\t{eye}\t..."
+        yield from events.get(t_ms, ())
     yield f"END\t{times_ms[-1] + 1} \tSAMPLES\tEVENTS\tRES\t{scale:7.2f}\t{scale:7.2f}"
     yield from (f"MSG\t{times_ms[-1] + 1} {text}" for text in messages_for(trial.end))
+
+
+def _events(truth: Truth, samples: Samples) -> dict[int, list[str]]:
+    """The true fixations, saccades and blinks as the tracker's own, by the time of their last sample."""
+    events: dict[int, list[str]] = {}
+    stretches = (
+        ("EFIX", np.column_stack((truth.start_us, truth.end_us))),
+        ("ESACC", truth.saccades_us),
+        ("EBLINK", truth.blinks_us),
+    )
+    for kind, times_us in stretches:
+        for start, stop in samples.t_us.searchsorted(times_us).tolist():
+            if start == stop:
+                continue
+            first_ms, last_ms = samples.t_us[[start, stop - 1]] // 1000
+            gaze = samples.gaze[start:stop, 0]
+            numbers = {"EFIX": gaze.mean(axis=0), "ESACC": gaze[[0, -1], :2].ravel(), "EBLINK": []}[kind]
+            fields = [first_ms, last_ms, last_ms - first_ms + 1000 // _RATE_HZ, *np.round(numbers, 1)]
+            events.setdefault(int(last_ms), []).append(f"{kind} R " + "\t".join(map(str, fields)))
+    return events

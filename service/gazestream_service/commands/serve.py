@@ -13,14 +13,21 @@ from gazestream.commands.console import operator_log
 from gazestream.commands.options import Lab, shared_options, start_lsl
 from gazestream.commands.rig_file import RigFile, driver_arguments
 from gazestream.core.errors import InputError
-from gazestream.core.options import SettingsOptions, StreamOptions, pairs_from, screen_from
+from gazestream.core.options import (
+    MessageOptions,
+    SettingsOptions,
+    StreamOptions,
+    pairs_from,
+    path_from,
+    screen_from,
+)
 
 app = typer.Typer()
 
 Port = Annotated[int, typer.Option(min=0, max=65535, help="The port to listen on.")]
 
 
-class ServeOptions(StreamOptions, SettingsOptions, total=False):
+class ServeOptions(StreamOptions, MessageOptions, SettingsOptions, total=False):
     """The options that `serve` shares with other commands."""
 
 
@@ -71,6 +78,7 @@ def serve(
     """Analyse and record gaze streams, and serve the results."""
     driver = driver_arguments(context)
     scope = start_lsl(lab)
+    from gazestream.offline.inputs import marks_from
     from gazestream.pipeline.configuration import choices_from
     from gazestream_service.options import StationOptions, WebOptions
     from gazestream_service.server import run
@@ -86,6 +94,8 @@ def serve(
         channels=pairs_from(options.get("channels"), "--channels"),
         markers=markers,
         trials_from=trials_from,
+        marks=marks_from(options),
+        ias_folder=path_from(options.get("ias_folder")),
     )
     origins = tuple(origin.lower().rstrip("/") for origin in allow_origin or ())
     web = WebOptions(host, port, token, origins, tuple(allow_host or ()), experiment, tls_cert, tls_key)
