@@ -9,6 +9,7 @@ many     `gazestream analyze` on several one-hour files at once
 
 The one-hour file repeats the 16 trials of a public reading experiment, with their word boxes.
 Every measurement runs in a process of its own, and the tools take turns.
+PEERS_PYTHON may name another environment's Python, which has pymovements and MNE.
 """
 
 import argparse
@@ -107,10 +108,10 @@ def child(job, tool, *paths):
     print(json.dumps(results))
 
 
-def measure(*arguments):
+def measure(*arguments, python=sys.executable):
     """Run Python. Returns its output, its seconds, and the peak megabytes of its largest process."""
     start = time.perf_counter()
-    with subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.PIPE) as process:
+    with subprocess.Popen([python, *map(str, arguments)], stdout=subprocess.PIPE) as process:
         output = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)
     if status:
@@ -118,8 +119,9 @@ def measure(*arguments):
     return output, time.perf_counter() - start, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
 
 
-def run_child(*arguments):
-    output, *figures = measure("-m", "benchmarks.asc_speed", "--child", *arguments)
+def run_child(job, tool, *paths):
+    python = sys.executable if tool == "gazestream" else os.environ.get("PEERS_PYTHON", sys.executable)
+    output, *figures = measure("-m", "benchmarks.asc_speed", "--child", job, tool, *paths, python=python)
     return json.loads(output.splitlines()[-1]), *figures
 
 
