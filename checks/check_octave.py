@@ -8,7 +8,7 @@ import time
 import pylsl
 import pytest
 
-from tests.clients.rig import ROOT, code_blocks, roaming
+from tests.clients.rig import ROOT, code_blocks, results, roaming
 from tests.support import free_port, serving
 
 NINE = "struct('aois', GazeStream.grid([0 0 1280 1024], 3, 3))"
@@ -64,6 +64,48 @@ def test_reads_and_results(eye, octave):
     """)
 
 
+def test_watches_markers_variables_and_drift(eye, octave):
+    eye.at = (213, 170)
+    octave("""
+        client = GazeStream(url);
+        gate = client.wait_for('gate', 'dwell', 30, 'ellipse', [163 120 100 100], 'duration_s', 0.2);
+        assert([gate.x_px gate.y_px], [213 170], 5);
+        assert(isempty(client.wait_for('never', 'enter', 0.1, 'rect', [900 0 99 99])));
+        assert(client.drift_check(183, 130).offset_px, [30; 40], 2);
+        assert(isempty(client.saccade()));
+        client.start_trial(1, nine, 'study', 3, 'variables', struct('side', 'left', 'pos', [1 2], 'rt', NaN));
+        client.marker('Größe', 4); client.marker('bare');
+        client.watch('here', 'enter', 'aoi', 1); client.watch('there', 'enter', 'aoi', 9);
+        client.watch('gone', 'dwell', 'aoi', 1, 'duration_s', 20); client.cancel('gone');
+        assert(client.wait('here', 30).on, 'enter');
+        assert(isempty(client.fired('there')) && isempty(client.fired('gone')));
+        assert(client.fixation().aoi, '1');
+        result = client.final_result(client.end_trial('variables', containers.Map({'key'}, {true})), 30);
+        assert(orderfields(result.variables), struct('key', true, 'pos', '[1,2]', 'side', 'left'));
+        assert({result.markers.name; result.markers.value}, {'Größe', 'bare'; 4, []});
+        assert({result.study, result.triggers.name}, {'3', 'here'});
+        assert(client.trial(2, nine, @() [], 'variables', struct()).trial, '2');
+        client.close();
+    """)
+
+
+def test_a_refused_update_and_a_second_client_cost_no_other_trial(octave, service):
+    octave("""
+        function updating(client, layout), client.update_layout(layout); pause(0.5); end
+        [first, second] = deal(GazeStream(url), GazeStream(url));
+        bad = struct('aois', GazeStream.aoi('a', [9 9 0 0]));
+        try, first.trial('whole', nine, @() updating(first, bad)); catch failure, end
+        assert(failure.identifier, 'gazestream:bad_request');
+        second.trial('earlier', nine, @() []);
+        first.start_trial(1, nine, 'participant', 'first');
+        assert(second.end_trial('discard', true).participant, 'first');
+        second.start_trial(1, struct('aois', GazeStream.grid([0 0 1280 1024], 32, 32)), 'participant', 'second');
+        assert(first.end_trial().participant, 'first');
+        assert(size(second.end_trial().sr.matrix), [1024 1024]);
+    """)
+    assert results(service, "whole")[-1]["excluded"] is None
+
+
 def test_the_clock_is_the_services(octave):
     offset_s = pylsl.local_clock() - (time.time() - 1.5e9)
     octave(f"""
@@ -94,12 +136,13 @@ def test_a_frozen_service_blocks_neither_reads_nor_the_next_trial(octave):
             assert(~isempty(strfind(lower(refusal.message), 'token')));
             client = GazeStream(url, 'token', 'a-long-enough-secret', 'timeout_s', 1);
             while isempty(client.gaze()), pause(0.05); end
-            client.start_trial('frozen', nine);
+            client.start_trial('frozen', nine); pause(0.5);
             kill({own.process.pid}, {signal.SIGSTOP:d});
             tic; for n = 1:60, assert(isempty(client.gaze())); end
             assert(toc < 0.5);
             assert(client.status().state, 'disconnected');
-            try, client.end_trial(); catch failure, end
+            client.marker('unheard');
+            try, client.end_trial('reason', 'in time'); catch failure, end
             kill({own.process.pid}, {signal.SIGCONT:d});
             assert(failure.identifier, 'gazestream:unreachable');
             assert(client.trial('next', nine, @() []).trial, 'next');
@@ -108,3 +151,8 @@ def test_a_frozen_service_blocks_neither_reads_nor_the_next_trial(octave):
             octave(code, own.port)
         finally:
             own.process.send_signal(signal.SIGCONT)
+        frozen = own.http("/api/trials", headers={"Authorization": "Bearer a-long-enough-secret"})[1][
+            "result"
+        ][0]
+    assert (frozen["excluded"], frozen["reason"]) == (None, "in time")
+    assert [marker["name"] for marker in frozen["markers"]] == ["unheard"]
