@@ -152,7 +152,7 @@ def main():
         readers = {"inlet": inlet.read, "client": lambda: (client.gaze or (0, 0))[1]}
         while not client.gaze:
             time.sleep(0.05)
-        print(f"{args.url.partition(':')[0]}, median / p99", flush=True)
+        print("Under TLS," if args.cafile else "Without TLS,", "median / p99")
         if args.psychopy:
             in_psychopy(client, inlet, readers, args.seconds)
             return

@@ -40,22 +40,25 @@ printf('Octave, polling: age %.2f / %.2f ms, read %.0f / %.0f us (median / p99)\
 
 
 class Tracker:
-    """Jumps across the screen's middle every 150 ms. The fraction of each `y` tells when it was taken."""
+    """Crosses the screen's middle every 150 ms. The fraction of each `y` tells when it was taken."""
 
     def __init__(self):
         self._outlet = gaze_outlet(STREAM, STREAM, 1000, eye_channels(1), SCREEN)
         self._random = np.random.default_rng(0)
         self._began_s, self._count = local_clock(), 0
+        self._from = self._to = np.array([300.0, 500.0])
 
     def publish(self):
-        if self._count % 150 == 0:
-            side = (-1) ** (self._count // 150)
-            self._x_px = MIDDLE_PX + side * int(self._random.integers(100, 600))
-            self._y_px = int(self._random.integers(20, 1000))
+        saccade, step = divmod(self._count, 150)
+        if step == 0:
+            x_px = MIDDLE_PX + (-1) ** saccade * self._random.uniform(200, 600)
+            y_px = (self._to[1] + self._random.choice([-40, 40])).clip(20, 1000)
+            self._from, self._to = self._to, np.array([x_px, y_px])
+        x_px, y_px = self._from + (self._to - self._from) * min(step / 30, 1)
+        x_px += self._random.normal(0, 0.3)
         self._count += 1
-        x_px = self._x_px + self._random.normal(0, 0.3)
         time.sleep(max(self._began_s + self._count / 1000 - local_clock(), 0))
-        self._outlet.push_sample([x_px, self._y_px + time.time() / WRAP_S % 1, 1000], local_clock())
+        self._outlet.push_sample([x_px, int(y_px) + time.time() / WRAP_S % 1, 1000], local_clock())
 
 
 def experiment(*arguments, python=sys.executable, **options):

@@ -47,7 +47,6 @@ UNSPACED = "\u3040-\u30ff\u3400-\u9fff"  # in Japanese and Chinese, each charact
 RESTARTED = "the service was restarted, which ended any open trial; start a new one"
 
 _CHUNK_BYTES = 2**16
-_NOT_NOW = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
 _now = time.perf_counter
 _encode = json.JSONEncoder(check_circular=False, allow_nan=False, default=lambda array: array.tolist()).encode
 _decode_from = json.JSONDecoder().raw_decode
@@ -599,28 +598,59 @@ class _Address:
         self._url = f"{self.name}/ws?{urlencode({**dict(parse_qsl(parts.query)), **given})}"
         self._tls = ssl.create_default_context(cafile=cafile) if secure else None
 
-    def open(self) -> socket.socket:
+    def open(self) -> _Websocket:
         uri = parse_uri(self._url)
         wire = socket.create_connection((uri.host, uri.port), timeout=2 * SILENT_S)
         try:
             wire.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            if self._tls:
-                wire = self._tls.wrap_socket(wire, server_hostname=uri.host)
+            tls = _Tls(self._tls, wire, uri.host) if self._tls else None
             library: Any = websockets.client  # The class got its present name in websockets 11.
             handshake = (getattr(library, "ClientProtocol", None) or library.ClientConnection)(uri)
             handshake.send_request(handshake.connect())
-            wire.sendall(b"".join(handshake.data_to_send()))
+            request = b"".join(handshake.data_to_send())
+            wire.sendall(tls.encrypt(request) if tls else request)
             while not handshake.events_received() and not handshake.handshake_exc:
-                if not (data := wire.recv(_CHUNK_BYTES)):
-                    raise ConnectionError("the connection was closed")
-                handshake.receive_data(data)
+                data = _receive_some(wire)
+                handshake.receive_data(tls.decrypt(data) if tls else data)
             if handshake.handshake_exc:
                 raise ConnectionError(str(handshake.handshake_exc))
         except BaseException:
             wire.close()
             raise
         wire.setblocking(False)
-        return wire
+        return _Websocket(wire, tls)
+
+
+def _receive_some(wire: socket.socket) -> bytes:
+    if not (data := wire.recv(_CHUNK_BYTES)):
+        raise ConnectionError("the service closed the connection")
+    return data
+
+
+class _Tls:
+    """TLS in memory. An SSLSocket would make two system calls for each sample, which doubles a read's cost."""
+
+    def __init__(self, context: ssl.SSLContext, wire: socket.socket, host: str) -> None:
+        self._incoming, self._outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
+        self._session = context.wrap_bio(self._incoming, self._outgoing, server_hostname=host)
+        while True:
+            with suppress(ssl.SSLWantReadError):
+                self._session.do_handshake()
+                return  # Its last words go out with the first that are encrypted.
+            wire.sendall(self._outgoing.read())
+            self._incoming.write(_receive_some(wire))
+
+    def encrypt(self, data: bytes) -> bytes:
+        self._session.write(data)
+        return self._outgoing.read()
+
+    def decrypt(self, data: bytes) -> bytes:
+        self._incoming.write(data)
+        records = []
+        with suppress(ssl.SSLWantReadError):
+            while self._incoming.pending and (record := self._session.read(2**14)):  # the largest there is
+                records.append(record)
+        return b"".join(records)
 
 
 class _Websocket:
@@ -629,40 +659,38 @@ class _Websocket:
     The library takes longer over the samples of one screen refresh than a whole read may.
     """
 
-    def __init__(self, wire: socket.socket) -> None:
-        self.wire = wire
+    def __init__(self, wire: socket.socket, tls: _Tls | None = None) -> None:
+        self.wire, self._tls = wire, tls
         self.unsent = bytearray()
-        self._encrypted = isinstance(wire, ssl.SSLSocket)
         self._received: list[bytes] = []
         self._missing = 0
         self._fragments = b""
 
     def queue(self, data: bytes, opcode: Opcode = Opcode.TEXT) -> None:
-        self.unsent += Frame(opcode, data).serialize(mask=True)
+        frame = Frame(opcode, data).serialize(mask=True)
+        self.unsent += self._tls.encrypt(frame) if self._tls else frame
 
     def flush(self) -> None:
-        with suppress(*_NOT_NOW):
+        with suppress(BlockingIOError):
             while self.unsent:
                 del self.unsent[: self.wire.send(self.unsent[:_CHUNK_BYTES])]
 
     def receive(self) -> list[bytes]:
         """The messages that have arrived whole."""
-        arrived = False
+        messages: list[bytes] = []
         for _ in range(256):  # so that a fast sender cannot keep the reader here
             try:
-                data = self.wire.recv(_CHUNK_BYTES)
-            except _NOT_NOW:
+                data = _receive_some(self.wire)
+            except BlockingIOError:
                 break
-            if not data:
-                if arrived:
-                    break
-                raise ConnectionError("the service closed the connection")
-            arrived = True
-            self._received.append(data)
-            self._missing -= len(data)
-            if len(data) < _CHUNK_BYTES and not self._encrypted:  # TLS gives one record at a time.
+            plain = self._tls.decrypt(data) if self._tls else data
+            self._received.append(plain)
+            self._missing -= len(plain)
+            if self._missing <= 0:
+                messages += self._split(b"".join(self._received))
+            if len(data) < _CHUNK_BYTES:
                 break
-        return self._split(b"".join(self._received)) if arrived and self._missing <= 0 else []
+        return messages
 
     def _split(self, data: bytes) -> list[bytes]:
         messages, at, size = [], 0, len(data)
@@ -829,7 +857,7 @@ class _Connection:
     def _keep_connected(self) -> None:
         while not self._closed.is_set():
             try:
-                self._subscribe(_Websocket(self._address.open()))
+                self._subscribe(self._address.open())
                 self._attend()
             except (OSError, ValueError, WebSocketException) as error:
                 self._fault = error

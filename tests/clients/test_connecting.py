@@ -2,7 +2,7 @@
 
 import pytest
 
-from gazestream.client import Client, ClientError
+from gazestream.client import Client, ClientError, grid
 from tests.clients.rig import certificate, tracking
 from tests.support import free_port, running, serving, until
 
@@ -59,6 +59,10 @@ def test_tls_token_and_stream(eye, tmp_path):
         other.at = (100, 100)
         with until(connected) as client:
             assert until(lambda: client.gaze) == pytest.approx((100, 100), abs=5)
+            large = {"aois": grid((0, 0, 1280, 1024), 32, 32)}
+            with client.trial("large", large) as trial:
+                pass
+            assert len(trial.result["sr"]["matrix"]) == 1024
         for wrong, cause in (("token", "40[13]"), ("cafile", "certificate"), ("stream", "booth 2")):
             with pytest.raises(ClientError, match=cause):
                 Client(url, **{**right, wrong: None})
