@@ -1,5 +1,6 @@
 """The publishing loop that all drivers share."""
 
+import math
 import socket
 import time
 from collections.abc import Callable, Sequence
@@ -22,12 +23,12 @@ _GAP_PERIODS = 1.75
 
 
 class _Outlet:
-    """LSL delivers only what is pushed after an inlet opens, so a new outlet waits a little for its first."""
+    """LSL delivers only what is pushed after an inlet opens, so the first items wait a little for one."""
 
     def __init__(self, outlet: pylsl.StreamOutlet) -> None:
         self._outlet = outlet
         self._held: tuple[list[Any], list[float]] | None = ([], [])
-        self._hold_until_s = time.monotonic() + _HOLD_S
+        self._hold_until_s = math.inf
 
     @property
     def has_consumers(self) -> bool:
@@ -37,6 +38,8 @@ class _Outlet:
         if self._held is not None:
             self._held[0].extend(rows)
             self._held[1].extend(stamps_s)
+            if rows:
+                self._hold_until_s = min(self._hold_until_s, time.monotonic() + _HOLD_S)
             if not self.has_consumers and time.monotonic() < self._hold_until_s:
                 return
             (rows, stamps_s), self._held = self._held, None
@@ -65,7 +68,7 @@ class Publisher:
         self._format: Format | None = None
         self._gaze: _Outlet | None = None
         self._messages: _Outlet | None = None
-        self._last_device_s = float("inf")
+        self._last_device_s = math.inf
         self._recorded_s: float | None = None  # the last sample's stamp, while the tracker records
 
     @property

@@ -75,7 +75,7 @@ def test_an_eyelinks_own_messages_run_the_trials_with_no_client(study, tmp_path)
             service.socket("trial") as client,
             running("driver", "eyelink", "--simulate", study, "--name", name),
         ):
-            results = [client.wait_for("trial.result", lambda one: not one["partial"]) for _ in range(4)]
+            results = [client.wait_for("trial.end", lambda one: not one["partial"]) for _ in range(4)]
         stop(service)
     assert [result["variables"]["condition"] for result in results] == ["easy", "hard"] * 2
     assert [result["excluded"] for result in results] == [None] * 4
