@@ -8,6 +8,7 @@ from gazestream.core.inputs import TrialStart
 from gazestream.core.layout import Layout
 from gazestream.core.samples import Screen, to_us
 from gazestream.core.settings import Settings
+from gazestream.relevance.habits import Reader
 from gazestream.relevance.model import Model, Reading, load_model, shipped_document
 
 
@@ -21,14 +22,18 @@ class RelevanceAnalysis(Analysis):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         self._model = load_model(settings.model or shipped_document())
+        self._reader = Reader()
 
     def start(self, start: TrialStart, screen: Screen) -> TrialAnalysis:
-        return _TrialRelevance(start, self._model)
+        return _TrialRelevance(start, self._model, self._reader)
 
 
 class _TrialRelevance(TrialAnalysis):
-    def __init__(self, start: TrialStart, model: Model) -> None:
-        self._trial, self._model = start.trial, model
+    """One trial's reading. It begins with the first layout that has sentences."""
+
+    def __init__(self, start: TrialStart, model: Model, reader: Reader) -> None:
+        self._trial, self._model, self._reader = start.trial, model, reader
+        self._who = start.study, start.participant
         self._reading: Reading | None = None
         self._final: Relevance | None = None
         self.layout(start.layout)
@@ -37,12 +42,13 @@ class _TrialRelevance(TrialAnalysis):
         if self._reading:
             self._reading.update(layout)
         elif layout.sentences:
-            self._reading = self._model.start(layout)
+            self._reading = self._model.start(layout, self._reader.habits(self._who))
 
     def fixation(self, fixation: FixationEnd) -> bool:
-        if self._reading is None or fixation.sentence is None or fixation.word is None:
+        if self._reading is None or fixation.sentence is None:
             return False
-        self._reading.add(fixation.sentence, fixation.word, to_us(fixation.end_s) - to_us(fixation.start_s))
+        duration_us = to_us(fixation.end_s) - to_us(fixation.start_s)
+        self._reading.add(fixation.sentence, fixation.word, duration_us, fixation.x_px, fixation.y_px)
         return True
 
     def message(self) -> Relevance | None:
@@ -53,4 +59,6 @@ class _TrialRelevance(TrialAnalysis):
     def end(self, ending: Ending) -> dict[str, Any]:
         if self._reading:
             self._final = Relevance(self._trial, self._reading.finish(ending.reason))
+        if not ending.partial:
+            self._reader.add(self._who, self._reading.table() if self._reading else None)
         return {"relevance": self._final}

@@ -16,20 +16,25 @@ from gazestream.relevance.context import RELATIVE, feature_names
 from gazestream.relevance.hmm import MANY, MEAN, MOVE_NAMES, MOVES, ONE, SD, START, TO
 
 FORMAT = "gazestream relevance model"
-VERSION = 1
+VERSION = 2
+_TYPICAL = RELATIVE[:7]
 
 Method: TypeAlias = Literal["context", "hmm-novote", "hmm-maxclass", "hmm-loglin", "discriminative"]
+Moment: TypeAlias = Literal["live", "found", "ended"]
 Probability: TypeAlias = Annotated[float, Meta(ge=1e-30, le=1)]
 Number: TypeAlias = Annotated[float, Meta(ge=-1e9, le=1e9)]
 Exponents: TypeAlias = list[Annotated[float, Meta(ge=0, le=1e9)]]
 
 
 class _Part(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
-    pass
+    """A part of the file."""
 
 
 class Preprocessing(_Part, frozen=True):
-    """`detector` and `lines` become the defaults where the model serves; a table of words has neither."""
+    """How gaze became fixations on words.
+
+    `detector` and `lines` become the defaults where the model serves; a table of words has neither.
+    """
 
     min_fixation_ms: Annotated[float, Meta(ge=1, le=10_000)]
     detector: DetectorName | None = None
@@ -37,7 +42,7 @@ class Preprocessing(_Part, frozen=True):
 
 
 class FittedOn(_Part, frozen=True):
-    """Counts only: a model that is passed on names no participant and no file."""
+    """The training data, as counts only: a model that is passed on names no participant and no file."""
 
     trials: int
     sentences: int
@@ -47,7 +52,7 @@ class FittedOn(_Part, frozen=True):
 
 
 class State(_Part, frozen=True):
-    """`to` is by state; `many` is the probability of more than one fixation; `moves` is by name."""
+    """A hidden state. `to` is by state, and `many` is the probability of more than one fixation."""
 
     start: Probability
     to: tuple[Probability, Probability]
@@ -72,7 +77,10 @@ class State(_Part, frozen=True):
 
 
 class Hmm(_Part, frozen=True):
-    """All by class. `prior` is for a trial's first viewing, and `follow[c]` for one after a viewing of c."""
+    """The hidden Markov models, by class.
+
+    `prior` is for a trial's first viewing, and `follow[c]` for one after a viewing of c.
+    """
 
     prior: list[Probability]
     follow: list[list[Probability]]
@@ -100,19 +108,28 @@ class Term(_Part, frozen=True):
 
 
 class Context(_Part, frozen=True):
-    """Terms for mid-trial, for a trial that ended as `found`, and for any other end. `live` stands in."""
+    """Terms for mid-trial, for a trial that ended as `found`, and for any other end. `live` stands in.
 
-    typical: dict[str, Number]
+    Version 1 compares amounts with those of a `typical` sentence, and its weights are for a softmax. Version 2
+    compares them with the reader's own, and its weights are ordinal (see `voting.decide`). A sentence is then
+    labelled irrelevant up to a score of `thresholds`, the base rate, so that a rare class is still found.
+    """
+
     live: dict[str, Term]
+    typical: dict[str, Number] | None = None
     found: dict[str, Term] | None = None
     ended: dict[str, Term] | None = None
+    thresholds: dict[Moment, Probability] = {}
 
 
 class Document(_Part, frozen=True):
-    """`found_cue`: it learnt from trials ended as `found`. `exponents`: first, second, later viewings."""
+    """A whole model, as its file holds it.
+
+    `found_cue`: it learnt from trials ended as `found`. `exponents`: first, second, later viewings.
+    """
 
     format: str
-    version: int
+    version: Annotated[int, Meta(ge=1)]
     method: Method
     classes: list[ClassName]
     preprocessing: Preprocessing
@@ -135,7 +152,8 @@ class Document(_Part, frozen=True):
         by_class: list[list[Any]] = [self.hmm.prior, self.hmm.follow, self.hmm.states, *self.hmm.follow]
         by_class += self.exponents or ()
         if context := self.context:
-            _require(set(context.typical) == set(RELATIVE), f"`typical` must have {', '.join(RELATIVE)}")
+            typical = _TYPICAL if self.version == 1 else ()
+            _require(set(context.typical or ()) == set(typical), "`typical` does not go with its version")
             for terms in (context.live, context.found or {}, context.ended or {}):
                 unknown = sorted(terms.keys() - feature_names(self.classes))
                 _require(not unknown, f"there is no feature named {', '.join(unknown)}")

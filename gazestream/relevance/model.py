@@ -10,19 +10,22 @@ from gazestream.core.events import SentenceRelevance
 from gazestream.core.layout import Layout
 from gazestream.core.samples import Floats
 from gazestream.relevance.context import RELATIVE, TALLIES, describe, feature_names, tally
-from gazestream.relevance.document import Document, Term, read_document
+from gazestream.relevance.document import Context, Document, Moment, read_document
+from gazestream.relevance.habits import Habits
 from gazestream.relevance.hmm import forward
-from gazestream.relevance.visits import LAST, UNKNOWN, Visit, Visits
-from gazestream.relevance.voting import EXPECTED, HIGHEST, LATEST, SLOTS, WEIGHTS, decide, vote, voting_head
+from gazestream.relevance.visits import LAST, UNKNOWN, Visits
+from gazestream.relevance.voting import EXPECTED, HIGHEST, LATEST, SLOTS, WEIGHTS, Head, vote, voting_head
 
 FOUND = "found"
 
 
 def shipped_document() -> dict[str, Any]:
-    return msgspec.json.decode(Path(__file__).with_name("pascal.json").read_bytes(), type=dict[str, Any])
+    """The model that serves when none is given."""
+    return msgspec.json.decode(Path(__file__).with_name("shipped.json").read_bytes(), type=dict[str, Any])
 
 
 def load_model(document: dict[str, Any]) -> "Model":
+    """Check a stored model, of any version, and make it ready to serve."""
     return Model(read_document(document))
 
 
@@ -35,47 +38,96 @@ class Model:
         self.states = document.hmm.state_array()
         self.follow = np.array(document.hmm.follow)
         self.viterbi = document.method == "discriminative"
-        self.typical: Floats | None = None
+        self.typical: Habits | None = None
         if context := document.context:
-            self.typical = np.array([context.typical[name] for name in RELATIVE])
-            self.live, self.found, self.ended = (
-                self._context_head(terms or context.live)
-                for terms in (context.live, context.found, context.ended)
-            )
+            if context.typical:
+                self.typical = Habits(1, np.array([context.typical.get(name, 0.0) for name in RELATIVE]))
+            self.live = self._context_head(context, "live")
+            self._found = self._context_head(context, "found") if context.found else self.live
+            self._ended = self._context_head(context, "ended") if context.ended else self.live
         else:
             exponents = np.zeros((SLOTS, len(self.classes)))
             if document.exponents:
                 exponents[:LATEST] = document.exponents
             else:
                 exponents[HIGHEST if document.method == "hmm-maxclass" else LATEST] = 1
-            self.live = self.found = self.ended = voting_head(exponents)
+            self.live = self._found = self._ended = Head(voting_head(exponents))
 
-    def start(self, layout: Layout) -> "Reading":
-        return Reading(self, layout)
+    def start(self, layout: Layout, habits: Habits = Habits()) -> "Reading":  # noqa: B008
+        """Begin a trial of a reader with these habits."""
+        return Reading(self, layout, habits)
 
-    def _context_head(self, terms: dict[str, Term]) -> Floats:
+    def ending(self, reason: str | None) -> tuple[Head, int]:
+        """The head for a trial that ends for this reason, and the move that ends its last visit."""
+        if reason == FOUND and self.document.found_cue:
+            return self._found, LAST
+        return self._ended, UNKNOWN
+
+    def _context_head(self, context: Context, moment: Moment) -> Head:
         names = feature_names(self.classes)
         head = np.zeros((len(names), WEIGHTS + len(self.classes)))
-        for name, term in terms.items():
+        for name, term in getattr(context, moment).items():
             head[names.index(name)] = [term.low, term.high, *term.weights]
-        return head
+        return Head(head, self.document.version > 1, context.thresholds.get(moment))
 
 
-class Reading(Visits):
-    """One trial's evidence. Visits that are over are filtered once, at the next estimate, and let go."""
+class Evidence:
+    """What a trial's visits say of its sentences. Serving, training and evaluation all get features here."""
 
-    def __init__(self, model: Model, layout: Layout) -> None:
-        super().__init__(layout, model.document.preprocessing.min_fixation_ms)
+    def __init__(self, model: Model, habits: Habits) -> None:
         self._model = model
+        self._usual = model.typical or habits
         classes = len(model.classes)
         self._memory: Floats = np.zeros((classes, EXPECTED + 1))
         self._memory[:, EXPECTED] = model.document.hmm.prior
         self._votes: Floats = np.zeros((0, SLOTS, classes))
         self._tallies: Floats = np.zeros((0, TALLIES))
 
+    def features(self, visits: Floats, sentences: int) -> Floats:
+        """What the model weighs, for each of the `sentences` read so far.
+
+        The last of `visits` is the open one. Those before it are over, and are given only once.
+        """
+        if new := sentences - len(self._votes):
+            self._votes = np.concatenate([self._votes, np.zeros((new, *self._votes.shape[1:]))])
+            self._tallies = np.concatenate([self._tallies, np.zeros((new, TALLIES))])
+        if len(visits) > 1:
+            self._absorb(visits[:-1], self._memory, self._votes, self._tallies)
+        votes, tallies = self._votes.copy(), self._tallies.copy()
+        self._absorb(visits[-1:], self._memory.copy(), votes, tallies)
+        if self._model.document.context is None:
+            return votes.reshape(sentences, -1)
+        features = np.empty((sentences, len(self._model.live.terms)))
+        adapt = self._model.typical is None
+        describe(tallies, votes, self._usual.sums, self._usual.sentences, adapt, features)
+        return features
+
+    def _absorb(self, visits: Floats, memory: Floats, votes: Floats, tallies: Floats) -> None:
+        model = self._model
+        evidence = np.empty((len(visits), len(memory)))
+        forward(model.states, model.viterbi, visits, memory, evidence)
+        vote(model.follow, visits, evidence, memory, votes)
+        tally(visits, tallies)
+
+
+class Reading(Visits):
+    """One trial as it is served. A sentence that is not `judged` is left out, with the fixations on it."""
+
+    def __init__(self, model: Model, layout: Layout, habits: Habits) -> None:
+        super().__init__(layout, model.document.preprocessing.min_fixation_ms)
+        self._model = model
+        self._evidence = Evidence(model, habits)
+        self._absorbed = 0
+
     def update(self, layout: Layout) -> None:
         super().update(layout)
-        self._shown = {sentence.name: SentenceRelevance(sentence.name) for sentence in layout.sentences}
+        self._shown = {s.name: SentenceRelevance(s.name) for s in layout.sentences if s.judged}
+
+    def add(
+        self, sentence: str, word: int | None, duration_us: int, x_px: float = 0.0, y_px: float = 0.0
+    ) -> None:
+        if sentence in self._shown:
+            super().add(sentence, word, duration_us, x_px, y_px)
 
     def estimate(self) -> list[SentenceRelevance]:
         """The layout's sentences, in its order, in the middle of the trial."""
@@ -84,43 +136,17 @@ class Reading(Visits):
     def finish(self, reason: str | None) -> list[SentenceRelevance]:
         """The same at the trial's end, followed by the sentences that were read and have left the layout."""
         sentences = self._shown | {name: SentenceRelevance(name) for name in self.numbers}
-        if reason == FOUND and self._model.document.found_cue:
-            return self._judge(sentences, self._model.found, LAST)
-        return self._judge(sentences, self._model.ended, UNKNOWN)
-
-    def features(self, move: int) -> Floats:
-        """What the model weighs, for each sentence read, if the open visit were left now by `move`."""
-        if new := len(self.numbers) - len(self._votes):
-            self._votes = np.concatenate([self._votes, np.zeros((new, *self._votes.shape[1:]))])
-            self._tallies = np.concatenate([self._tallies, np.zeros((new, TALLIES))])
-        if self.ended:
-            self._absorb(self.ended, self._memory, self._votes, self._tallies)
-            self.ended.clear()
-        votes, tallies = self._votes.copy(), self._tallies.copy()
-        self._absorb([self.current(move)], self._memory.copy(), votes, tallies)
-        if self._model.typical is None:
-            return votes.reshape(len(votes), -1)
-        features = np.empty((len(votes), len(self._model.live)))
-        describe(tallies, votes, self._model.typical, features)
-        return features
-
-    def _absorb(self, rows: list[Visit], memory: Floats, votes: Floats, tallies: Floats) -> None:
-        model = self._model
-        visits = np.array(rows)
-        evidence = np.empty((len(rows), len(memory)))
-        forward(model.states, model.viterbi, visits, memory, evidence)
-        vote(model.follow, visits, evidence, memory, votes)
-        tally(visits, tallies)
+        return self._judge(sentences, *self._model.ending(reason))
 
     def _judge(
-        self, unread: dict[str, SentenceRelevance], head: Floats, move: int
+        self, unread: dict[str, SentenceRelevance], head: Head, move: int
     ) -> list[SentenceRelevance]:
         if not self.numbers:
             return list(unread.values())
-        classes = self._model.classes
-        p = np.empty((len(self.numbers), len(classes)))
-        decide(head, self.features(move), p)
-        rows, best, number_of = p.tolist(), p.argmax(1).tolist(), self.numbers.get
+        visits = np.array([*self.ended[self._absorbed :], self.current(move)])
+        self._absorbed = len(self.ended)
+        p, labels = head.judge(self._evidence.features(visits, len(self.numbers)))
+        classes, rows, best, number_of = self._model.classes, p.tolist(), labels.tolist(), self.numbers.get
         return [
             blank
             if (n := number_of(name)) is None

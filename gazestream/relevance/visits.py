@@ -2,12 +2,17 @@
 
 A visit is a run of fixations on one word; a viewing is a run of visits to one sentence. Moves follow the
 order of the words, never their boxes, so a sentence that wraps is read on and text that moves is no move.
+In a sentence that has only a `rect`, cells stand in for the words.
 """
 
 import math
 from typing import TypeAlias
 
-from gazestream.core.layout import Layout
+import numpy as np
+
+from gazestream.core.layout import Layout, Rect
+from gazestream.core.samples import Floats
+from gazestream.relevance.cells import Cells
 
 # How a visit was left: for the NEXT word, with a SKIP to a later one, BACK to an earlier one, by a RETURN to
 # another sentence that has been read, by a JUMP to an unread one, or as the LAST before the reader ended the
@@ -28,32 +33,49 @@ Visit: TypeAlias = tuple[float, ...]
     DURATION_MS,
     LOG_DURATION,
     MOVE,
-) = range(11)
+    WORD_MS,  # the time on this word so far, this visit included
+    CLOCK,  # the number of fixations in the trial so far
+) = range(13)
 
 
 class Visits:
-    """Follows one trial. `ended` collects the visits that are over; `numbers` maps names to SENTENCE."""
+    """Follows one trial's visits to words.
+
+    `ended` collects the visits that are over. By name, `numbers` has each SENTENCE and `sizes` its WORDS.
+    """
 
     def __init__(self, layout: Layout, min_fixation_ms: float) -> None:
         self.ended: list[Visit] = []
         self.numbers: dict[str, int] = {}
+        self.sizes: dict[str, int] = {}
         self._min_us = min_fixation_ms * 1000
-        self._lengths: dict[str, int] = {}
+        self._cells: Cells | None = None
+        self._rects: dict[str, Rect] = {}
         self._viewings: list[int] = []
-        self._seen: set[tuple[int, int]] = set()
+        self._word_us: dict[tuple[int, int], int] = {}
         self._arrival: Visit = ()
         self._sentence = self._word = self._order = -1
-        self._fixations = self._duration_us = 0
+        self._fixations = self._duration_us = self._clock = 0
         self.update(layout)
 
     def update(self, layout: Layout) -> None:
         """Take a new layout. What is known of each name is kept, also while it is off the screen."""
-        self._lengths.update((sentence.name, len(sentence.words)) for sentence in layout.sentences)
+        for sentence in layout.sentences:
+            if sentence.words:
+                self.sizes[sentence.name] = len(sentence.words)
+            elif sentence.rect:
+                self._cells = self._cells or Cells(layout)
+                self._rects[sentence.name] = sentence.rect
+                self.sizes[sentence.name] = self._cells.count(sentence.rect)
 
-    def add(self, sentence: str, word: int, duration_us: int) -> None:
-        """Take a finished fixation on a word."""
+    def add(
+        self, sentence: str, word: int | None, duration_us: int, x_px: float = 0.0, y_px: float = 0.0
+    ) -> None:
+        """Take a finished fixation on a word or, if `word` is None, at a point of the sentence's `rect`."""
         if duration_us < self._min_us:
             return
+        if word is None:
+            word = self._cells.at(self._rects[sentence], x_px, y_px) if self._cells else 0
         number = self.numbers.setdefault(sentence, len(self.numbers))
         opens = number != self._sentence
         if opens or word != self._word:
@@ -63,18 +85,25 @@ class Visits:
                 self._viewings.append(-1)
             self._viewings[number] += opens
             self._order += opens
-            fresh = (number, word) not in self._seen
-            self._seen.add((number, word))
-            words = max(self._lengths[sentence], word + 1)
+            fresh = (number, word) not in self._word_us
+            words = max(self.sizes[sentence], word + 1)
             self._arrival = (number, self._viewings[number], self._order, opens, word, words, fresh)
             self._sentence, self._word, self._fixations, self._duration_us = number, word, 0, 0
         self._fixations += 1
         self._duration_us += duration_us
+        self._clock += 1
+        self._word_us[number, word] = self._word_us.get((number, word), 0) + duration_us
 
     def current(self, move: int) -> Visit:
         """The open visit, as it would be if it were left now by `move`. Something must have been read."""
         duration_ms = self._duration_us / 1000
-        return (*self._arrival, self._fixations, duration_ms, math.log(duration_ms), move)
+        word_ms = self._word_us[self._sentence, self._word] / 1000
+        return (*self._arrival, self._fixations, duration_ms, math.log(duration_ms), move, word_ms, self._clock)
+
+    def table(self) -> Floats:
+        """All the visits so far, a row each. The last one's move is UNKNOWN."""
+        rows = [*self.ended, self.current(UNKNOWN)] if self._arrival else []
+        return np.array(rows, np.float64).reshape(-1, CLOCK + 1)
 
     def _move_to(self, sentence: int, word: int) -> int:
         if sentence != self._sentence:

@@ -1,160 +1,219 @@
-"""Cross-validates every model. Each fold refits and reselects everything, then runs the code that serves."""
+"""Cross-validates models beside two controls. Each fold refits and reselects everything."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TypeAlias
+from collections.abc import Sequence
+from typing import get_args
 
 import numpy as np
 from msgspec import Struct
+from scipy.special import logit
 from threadpoolctl import threadpool_limits
 
 from gazestream.core.errors import InputError
-from gazestream.core.events import SentenceRelevance
-from gazestream.fitting.relevance.lda import Lda
-from gazestream.fitting.relevance.measures import Period, Predictions, Result, mcnemar, over_time, result
-from gazestream.fitting.relevance.selection import deal
+from gazestream.core.samples import Floats, Ints
+from gazestream.fitting.distinct import LeftOut
+from gazestream.fitting.options import FOLDS, EvaluatedMethod
+from gazestream.fitting.output import Progress, silently
+from gazestream.fitting.relevance import measures
+from gazestream.fitting.relevance.findings import as_text
+from gazestream.fitting.relevance.heads import base_rate
+from gazestream.fitting.relevance.judges import (
+    DwellControl,
+    Judge,
+    Judgement,
+    LayoutControl,
+    LdaJudge,
+    ModelJudge,
+    moments_of,
+)
+from gazestream.fitting.relevance.measures import Gain, Period, Predictions, Result
+from gazestream.fitting.relevance.selection import assign_folds
 from gazestream.fitting.relevance.sources import Corpus
-from gazestream.fitting.relevance.training import Training, classes_in, count_classes
-from gazestream.fitting.relevance.trials import Trial
+from gazestream.fitting.relevance.training import Training, classes_in
+from gazestream.fitting.relevance.trials import UNLABELLED, LabelledTrial
 from gazestream.relevance.classes import ClassName
-from gazestream.relevance.document import Method
 from gazestream.relevance.model import FOUND, Model
 
-MAX_FOLDS = 50
-_VOTED: tuple[Method, ...] = ("hmm-maxclass", "hmm-loglin", "discriminative")
-# The rows in their order, each with the row that McNemar's test compares it with.
-_ROWS = {
-    "majority": None,
-    "lda": "majority",
-    "hmm-novote": None,
+USUAL_METHODS: tuple[EvaluatedMethod, ...] = tuple(m for m in get_args(EvaluatedMethod) if m != "portable")
+GIVEN = "model"
+"""The row of a model that was given, and is not refitted."""
+CONTROLS = ("layout", "dwell")
+
+# The row that McNemar's test compares a method with, as in the paper. Without that row it is the majority.
+_TESTED_AGAINST = {
     "hmm-maxclass": "lda",
     "hmm-loglin": "lda",
     "discriminative": "hmm-loglin",
     "context": "discriminative",
-    "context-no-cue": "majority",
-    "majority-live": None,
-    "context-live": None,
 }
-
-Progress: TypeAlias = Callable[[Sequence[int], str], Iterable[int]]
-_Judgement: TypeAlias = tuple[str, str, Sequence[float], float]
-"""A row of the table, a sentence, its class probabilities and the time into the trial."""
 
 
 class HeldOut(Struct):
-    """`methods` is table 1's column for this `group`; `over_time` is of the context model, mid-trial."""
+    """The figures when trials are held out by one `group`.
+
+    `methods` has a row for each method and control. `gains` compares the `main` method with each control, and
+    `over_time` follows it through the trial.
+    """
 
     group: str
     folds: int
+    main: str
     methods: dict[str, Result]
+    gains: dict[str, Gain]
     over_time: list[Period]
 
 
 class Evaluation(Struct):
+    """How well relevance is predicted for trials that a model has not seen. Print it for the tables."""
+
     classes: list[ClassName]
     trials: int
+    unread: int
     held_out: list[HeldOut]
+    left_out: list[LeftOut]
     notes: list[str]
+
+    def __str__(self) -> str:
+        return as_text(self)
 
 
 def cross_validate(
-    corpus: Corpus, groups: dict[str, str], progress: Progress = lambda folds, title: folds
+    corpus: Corpus,
+    groups: dict[str, str],
+    methods: Sequence[EvaluatedMethod] = USUAL_METHODS,
+    folds: int = FOLDS,
+    model: Model | None = None,
+    progress: Progress = silently,
 ) -> Evaluation:
-    """`groups` maps each group to hold out by to the user's name for it; by default, the paper's two."""
+    """`groups` maps each group to hold out by to the user's name for it; by default, the paper's two.
+
+    A given `model` is scored as it is, beside the methods and controls.
+    """
+    if model and list(model.classes) != classes_in(corpus.trials):
+        corpus = corpus.in_two_classes()
     trials, classes = corpus.trials, classes_in(corpus.trials)
     usual = [group for group in ("item", "participant") if _fault(trials, group) is None] or ["trial"]
-    groups = groups or {group: group for group in usual}
-    for group, name in groups.items():
+    held_out = []
+    for group, name in (groups or {group: group for group in usual}).items():
         if fault := _fault(trials, group):
             others = [other for other in trials[0].groups if _fault(trials, other) is None]
             remedy = (
                 f"--group can be {', '.join(others)} or a column of the table" if others else "add trials"
             )
             raise InputError(f"cannot hold out by {name!r}: {fault}; {remedy}")
-    held_out = [_hold_out(corpus, classes, group, name, progress) for group, name in groups.items()]
-    return Evaluation(classes, len(trials), held_out, corpus.notes)
+        fold_of = assign_folds([trial.groups[group] for trial in trials], folds)
+        count = int(fold_of.max()) + 1
+        table = _Table(corpus, classes, [m for m in get_args(EvaluatedMethod) if m in methods], model)
+        # On matrices this small, BLAS threads only wait for each other: on a busy machine, for minutes.
+        with threadpool_limits(1):
+            for fold in progress(range(count), f"Holding out by {name}", count):
+                table.add_fold(fold, fold_of)
+        held_out.append(table.summary(name, count))
+    unread = sum(len(trial.unread) for trial in trials)
+    return Evaluation(classes, len(trials), unread, held_out, corpus.left_out, corpus.notes)
 
 
-def _fault(trials: Sequence[Trial], group: str) -> str | None:
+def _fault(trials: Sequence[LabelledTrial], group: str) -> str | None:
     if lacking := sum(group not in trial.groups for trial in trials):
         return f"{lacking} of the {len(trials)} trials have none"
     return "all trials have the same" if len({trial.groups[group] for trial in trials}) < 2 else None
 
 
-def _hold_out(corpus: Corpus, classes: list[ClassName], group: str, name: str, progress: Progress) -> HeldOut:
-    folds = deal([trial.groups[group] for trial in corpus.trials], MAX_FOLDS)
-    count = int(folds.max()) + 1
-    rows: defaultdict[str, list[tuple[float, ...]]] = defaultdict(list)
-    for fold in progress(range(count), f"Holding out by {name}"):
-        judge = _Judge([t for t, f in zip(corpus.trials, folds, strict=True) if f != fold], classes, corpus)
-        for trial in (corpus.trials[n] for n in np.flatnonzero(folds == fold)):
-            truth = {s: classes.index(trial.labels[s]) for s in trial.sentences if s in trial.labels}
-            for row, sentence, p, t_s in judge.judge(trial):
-                if sentence in truth:
-                    rows[row].append((truth[sentence], fold, t_s, *p))
-    if not any(trial.reason == FOUND for trial in corpus.trials):
-        del rows["context-no-cue"]
-    tables = {row: np.array(rows[row]) for row in _ROWS if row in rows}
-    predictions = {
-        row: Predictions(t[:, 3:], t[:, 0].astype(np.int64), t[:, 1].astype(np.int64), t[:, 2])
-        for row, t in tables.items()
-    }
-    methods = {}
-    for row, ours in predictions.items():
-        test = mcnemar(ours, predictions[other], other) if (other := _ROWS[row]) else None
-        methods[row] = result(ours, list(classes), test)
-    return HeldOut(name, count, methods, over_time(predictions["context-live"], predictions["majority-live"]))
+class _Table:
+    """Collects each row's predictions, fold by fold."""
 
-
-class _Judge:
-    """All the models of one fold."""
-
-    def __init__(self, trials: Sequence[Trial], classes: list[ClassName], corpus: Corpus) -> None:
-        training = Training(trials, classes, corpus.preprocessing)
-        methods: tuple[Method, ...] = ("context", "hmm-novote", *_VOTED)
-        self._models = {method: Model(training.fit(method)) for method in methods}
-        with threadpool_limits(1):
-            self._lda = Lda(trials, classes)
+    def __init__(
+        self, corpus: Corpus, classes: list[ClassName], methods: list[EvaluatedMethod], model: Model | None
+    ) -> None:
+        self._corpus, self._classes, self._methods, self._model = corpus, classes, methods, model
+        self._main = GIVEN if model else methods[-1]
+        self._any_found = any(trial.reason == FOUND for trial in corpus.trials)
         # Taken from all trials. With even classes, a fold's own majority would always be the wrong guess.
-        counts = count_classes(corpus.trials, classes)
-        self._shares = (counts / counts.sum()).tolist()
+        labels = np.concatenate([trial.class_numbers(classes, list(trial.labels)) for trial in corpus.trials])
+        self._shares = np.bincount(labels, minlength=len(classes)) / len(labels)
+        self._rows: defaultdict[str, list[Predictions]] = defaultdict(list)
+        self._fold, self._base_rate = 0, 0.5
 
-    def judge(self, trial: Trial) -> Iterator[_Judgement]:
-        end_s = trial.looks[-1].end_s
-        for name, p in zip(trial.sentences, self._lda.predict(trial).tolist(), strict=True):
-            yield "majority", name, self._shares, end_s
-            yield "lda", name, p, end_s
-        yield from self._viewings(trial)
-        for method in _VOTED:
-            reading = self._models[method].start(trial.looks[0].layout)
-            trial.play(reading)
-            yield from _judgements(method, reading.finish(trial.reason), end_s, trial)
-        reading = self._models["context"].start(trial.looks[0].layout)
-        for look in trial.replay(reading, trial.stride):
-            for judgement in _judgements("context-live", reading.estimate(), look.end_s):
-                yield judgement
-                yield "majority-live", judgement[1], self._shares, look.end_s
-        yield from _judgements("context", reading.finish(trial.reason), end_s, trial)
-        no_cue = None if trial.reason == FOUND else trial.reason
-        yield from _judgements("context-no-cue", reading.finish(no_cue), end_s, trial)
+    def add_fold(self, fold: int, fold_of: Ints) -> None:
+        training = [trial for trial, f in zip(self._corpus.trials, fold_of, strict=True) if f != fold]
+        if not any(name in trial.labels for trial in training for name in trial.read):
+            raise InputError("without the trials held out, no labelled sentence was read; add trials")
+        self._fold, self._base_rate = fold, base_rate(training)
+        layout, judges = LayoutControl(training, self._classes), self._judges(training)
+        for n in np.flatnonzero(fold_of == fold):
+            self._add_end(self._corpus.trials[n], layout, judges)
+            if self._corpus.trials[n].read:
+                self._add_mid_trial(self._corpus.trials[n], layout, judges)
 
-    def _viewings(self, trial: Trial) -> Iterator[_Judgement]:
-        """Without voting, each viewing is judged on its own, as soon as it is over."""
-        reading = self._models["hmm-novote"].start(trial.looks[0].layout)
-        viewed = trial.looks[0].sentence
-        for look in trial.replay(reading):
-            if look.sentence != viewed:
-                # Unlike `estimate`, `finish` also has a sentence that has just left the screen.
-                sentences = [s for s in reading.finish(None) if s.name == viewed]
-                yield from _judgements("hmm-novote", sentences, look.end_s)
-                viewed = look.sentence
-        sentences = [s for s in reading.finish(trial.reason) if s.name == viewed]
-        yield from _judgements("hmm-novote", sentences, trial.looks[-1].end_s)
+    def _judges(self, training: list[LabelledTrial]) -> dict[str, Judge]:
+        classes = self._classes
+        judges: dict[str, Judge] = {"dwell": DwellControl(training, classes)}
+        if self._methods:
+            fitting = Training(training, classes, self._corpus.preprocessing)
+        for method in self._methods:
+            if method == "lda":
+                judges[method] = LdaJudge(training, classes)
+            else:
+                judges[method] = ModelJudge(Model(fitting.fit(method)), len(classes))
+        if self._model:
+            judges[GIVEN] = ModelJudge(self._model, len(classes))
+        return judges
 
+    def _add_end(self, trial: LabelledTrial, layout: LayoutControl, judges: dict[str, Judge]) -> None:
+        names = [*trial.read, *trial.unread]
+        truth = trial.class_numbers(self._classes, names)
+        self._add("majority", self._majority(len(names)), truth)
+        self._add("layout", layout.judge(trial, names), truth)
+        endings = [(row, judge, trial.reason) for row, judge in judges.items()]
+        if self._any_found:
+            other_reason = None if trial.reason == FOUND else trial.reason
+            endings.append((f"{self._main}-no-cue", judges[self._main], other_reason))
+        for row, judge, reason in endings:
+            self._add(row, judge.at_end(trial, reason) if trial.read else self._majority(0), truth)
 
-def _judgements(
-    row: str, sentences: list[SentenceRelevance], t_s: float, in_order_of: Trial | None = None
-) -> Iterator[_Judgement]:
-    """McNemar's test pairs the rows of two methods, so at a trial's end all list its sentences alike."""
-    read = {s.name: list(s.p.values()) for s in sentences if s.p}
-    return ((row, name, read[name], t_s) for name in (in_order_of.sentences if in_order_of else read))
+    def _add_mid_trial(self, trial: LabelledTrial, layout: LayoutControl, judges: dict[str, Judge]) -> None:
+        numbers = trial.class_numbers(self._classes)
+        if isinstance(novote := judges.get("hmm-novote"), ModelJudge):
+            sentences, judgement = novote.viewings(trial)
+            self._add("hmm-novote-viewings", judgement, numbers[sentences])
+        if not isinstance(judges[self._main], ModelJudge):
+            return
+        moments = moments_of(trial)
+        truth = numbers[moments.sentences]
+        p, labels = layout.judge(trial, trial.read)
+        self._add("majority-live", self._majority(len(truth)), truth, moments.t_s)
+        self._add("layout-live", (p[moments.sentences], labels[moments.sentences]), truth, moments.t_s)
+        for row in ("dwell", self._main):
+            if isinstance(judge := judges[row], ModelJudge | DwellControl):
+                self._add(f"{row}-live", judge.live(trial, moments), truth, moments.t_s)
+
+    def _majority(self, count: int) -> Judgement:
+        return np.tile(self._shares, (count, 1)), np.full(count, self._shares.argmax())
+
+    def _add(self, row: str, judgement: Judgement, truth: Ints, t_s: Floats | None = None) -> None:
+        """Sentences of `truth` beyond the judgement were not read: they are irrelevant, and rank last."""
+        p, labels = judgement
+        rank = logit(np.clip(1 - p[:, 0], 1e-12, 1 - 1e-12))
+        # A fold's base rate is low just when its held-out items' is high, which would bias a pooled AUC.
+        if not row.startswith(("majority", GIVEN)):
+            rank -= logit(self._base_rate)
+        if unread := len(truth) - len(labels):
+            p = np.concatenate([p, np.zeros((unread, p.shape[1]))])
+            labels, rank = np.append(labels, [0] * unread), np.append(rank, [-np.inf] * unread)
+        times_s = np.zeros(len(truth)) if t_s is None else t_s
+        predictions = Predictions(p, labels, rank, truth, np.full(len(truth), self._fold), times_s)
+        self._rows[row].append(predictions.only(truth != UNLABELLED))
+
+    def summary(self, group: str, folds: int) -> HeldOut:
+        rows = {row: Predictions.joined(parts) for row, parts in self._rows.items()}
+        results = {}
+        for row, ours in rows.items():
+            test = None
+            if row != "majority" and not row.endswith(("-live", "-viewings")):
+                other = _TESTED_AGAINST[row] if _TESTED_AGAINST.get(row) in rows else "majority"
+                test = measures.mcnemar(ours, rows[other], other)
+            results[row] = measures.result(ours, self._classes, test)
+        gains = {c: gain for c in CONTROLS if (gain := measures.gain(rows[self._main], rows[c]))}
+        live = {row: predictions for row, predictions in rows.items() if row.endswith("-live")}
+        periods = measures.over_time(live, f"{self._main}-live", "majority-live") if live else []
+        return HeldOut(group, folds, self._main, results, gains, periods)

@@ -11,7 +11,8 @@ from scipy.special import softmax
 
 from gazestream.core.samples import Floats, Ints
 from gazestream.fitting.relevance.selection import inner_folds, select
-from gazestream.fitting.relevance.trials import UNLABELLED, Trial
+from gazestream.fitting.relevance.trials import UNLABELLED, LabelledTrial
+from gazestream.offline.word_features import FEATURES
 from gazestream.relevance.classes import ClassName
 from gazestream.relevance.model import FOUND
 from gazestream.relevance.visits import FIXATIONS, LAST, LOG_DURATION, MOVE, SENTENCE, UNKNOWN
@@ -40,11 +41,12 @@ class _Gaussians:
 
 
 class Lda:
-    """A feature that was not measured counts as its mean."""
+    """The fitted baseline. A feature that was not measured counts as its mean."""
 
-    def __init__(self, trials: Sequence[Trial], classes: Sequence[ClassName]) -> None:
+    def __init__(self, trials: Sequence[LabelledTrial], classes: Sequence[ClassName]) -> None:
+        trials = [trial for trial in trials if trial.read]
         labels = np.concatenate([trial.class_numbers(classes) for trial in trials])
-        folds = np.repeat(inner_folds(trials, _INNER_FOLDS), [len(trial.sentences) for trial in trials])
+        folds = np.repeat(inner_folds(trials, _INNER_FOLDS), [len(trial.read) for trial in trials])
         known = labels != UNLABELLED
         raw, labels, folds = (
             np.concatenate([_means(trial) for trial in trials])[known],
@@ -60,13 +62,13 @@ class Lda:
             for f in np.unique(folds)
         ]
 
-        def brier_score(columns: list[int]) -> float:
-            return float(sum(((fit.predict(x, columns) - y) ** 2).sum() for fit, x, y in parts) / len(labels))
+        def brier_scores(columns: list[int]) -> Floats:
+            return np.array([((fit.predict(x, columns) - y) ** 2).sum() for fit, x, y in parts]) / len(labels)
 
-        self._columns = select(x.shape[1], brier_score)
+        self._columns = select(x.shape[1], brier_scores)
         self._fit = _Gaussians(x, labels, len(classes))
 
-    def predict(self, trial: Trial) -> Floats:
+    def predict(self, trial: LabelledTrial) -> Floats:
         """Class probabilities for each sentence that was read."""
         return self._fit.predict(self._standardise(_means(trial)), self._columns)
 
@@ -74,7 +76,7 @@ class Lda:
         return np.asarray(np.nan_to_num((raw - self._mean) / self._sd))
 
 
-def _means(trial: Trial) -> Floats:
+def _means(trial: LabelledTrial) -> Floats:
     """The 22 word features, and the three that the HMMs see, with a column for each move."""
     visits = trial.visits
     moves = np.eye(UNKNOWN + 1)[visits[:, MOVE].astype(int), :UNKNOWN]
@@ -82,4 +84,5 @@ def _means(trial: Trial) -> Floats:
     own = np.column_stack([visits[:, FIXATIONS] > 1, visits[:, LOG_DURATION], moves])
     sentence = visits[:, SENTENCE].astype(int)
     own_means = np.array([np.bincount(sentence, column) for column in own.T]) / np.bincount(sentence)
-    return np.column_stack([[trial.means[name] for name in trial.sentences], own_means.T])
+    unmeasured = np.full(len(FEATURES), np.nan)
+    return np.column_stack([[trial.means.get(name, unmeasured) for name in trial.read], own_means.T])

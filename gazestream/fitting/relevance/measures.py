@@ -1,7 +1,7 @@
-"""Turns held-out predictions into accuracies, tests, confusions and calibration."""
+"""Turns held-out predictions into AUCs, accuracies, tests, confusions and calibration."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from msgspec import Struct
@@ -11,24 +11,37 @@ from scipy.special import bdtr, ndtri, stdtrit
 from gazestream.core.samples import Floats, Ints
 
 _BINS = 10
+_CURVE_POINTS = 101
 
 
-@dataclass(frozen=True)
-class Predictions:
-    """One row for each judgement of a labelled sentence. `t_s` is the time into the trial."""
+class Predictions(NamedTuple):
+    """One row for each judgement of a labelled sentence.
+
+    `rank` orders sentences across folds. It is -inf for one that was not read, whose `p` means nothing.
+    `t_s` is the time into the trial.
+    """
 
     p: Floats
+    label: Ints
+    rank: Floats
     truth: Ints
     fold: Ints
     t_s: Floats
 
-    @cached_property
+    @classmethod
+    def joined(cls, parts: Sequence["Predictions"]) -> "Predictions":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def only(self, rows: NDArray[np.bool_]) -> "Predictions":
+        return self._make(column[rows] for column in self)
+
+    @property
     def right(self) -> NDArray[np.bool_]:
-        return np.asarray(self.p.argmax(axis=1) == self.truth)
+        return np.asarray(self.label == self.truth)
 
 
 class McNemar(Struct):
-    """`wins` and `losses` count the sentences that only this method, and only the other, got right."""
+    """McNemar's test. `wins` and `losses` count sentences that only this method, or only the other, got right."""
 
     against: str
     wins: int
@@ -37,13 +50,15 @@ class McNemar(Struct):
 
 
 class Bin(Struct):
+    """The probabilities within one tenth: their mean, and how often they came true."""
+
     n: int
     predicted: float
     observed: float
 
 
 class Calibration(Struct):
-    """Over the probabilities of all classes. `error` is the mean gap between predicted and observed."""
+    """How true the probabilities of the sentences read are. `error` is the mean gap to what was observed."""
 
     error: float
     log_loss: float
@@ -52,9 +67,16 @@ class Calibration(Struct):
 
 
 class Result(Struct):
-    """`confusion[truth][predicted]`. `precision` and `recall` are by class; None where there is no case."""
+    """One method's figures. A measure is None where it has no case.
+
+    `auc` and `balanced_accuracy` are of irrelevant against the rest; `accuracy`, with its `interval`, is over all
+    the classes. `confusion[truth][predicted]`. `roc` has the hit rate at false-alarm rates of 0, 0.01 ... 1.
+    """
 
     n: int
+    auc: float | None
+    auc_interval: tuple[float, float] | None
+    balanced_accuracy: float | None
     accuracy: float
     interval: tuple[float, float]
     mcnemar: McNemar | None
@@ -62,25 +84,48 @@ class Result(Struct):
     precision: dict[str, float | None]
     recall: dict[str, float | None]
     calibration: Calibration
+    roc: list[float]
+
+
+class Gain(Struct):
+    """A method's AUC less a control's, or less 0.5 if the control did worse than chance."""
+
+    auc: float
+    interval: tuple[float, float] | None
+
+    @property
+    def clear(self) -> bool:
+        return self.interval is not None and self.interval[0] > 0
 
 
 class Period(Struct):
+    """Mid-trial figures for a stretch of time into the trial. `auc` is by row of the table."""
+
     from_s: float
     to_s: float
     n: int
     accuracy: float
     majority: float
+    auc: dict[str, float | None]
 
 
-def result(predictions: Predictions, classes: list[str], test: McNemar | None) -> Result:
+def result(predictions: Predictions, classes: Sequence[str], test: McNemar | None) -> Result:
     confusion = np.zeros((len(classes), len(classes)), np.int64)
-    np.add.at(confusion, (predictions.truth, predictions.p.argmax(axis=1)), 1)
+    np.add.at(confusion, (predictions.truth, predictions.label), 1)
 
     def shares(totals: Ints) -> dict[str, float | None]:
         return {c: float(confusion[i, i] / totals[i]) if totals[i] else None for i, c in enumerate(classes)}
 
+    irrelevant, others = confusion[0].sum(), confusion[1:].sum()
+    balanced = None
+    if irrelevant and others:
+        balanced = float(confusion[0, 0] / irrelevant + confusion[1:, 1:].sum() / others) / 2
+    curve = _Curve(predictions)
     return Result(
         len(predictions.truth),
+        curve.area(),
+        _jackknife(curve.area, predictions.fold, 0, 1),
+        balanced,
         float(predictions.right.mean()),
         interval(predictions),
         test,
@@ -88,7 +133,62 @@ def result(predictions: Predictions, classes: list[str], test: McNemar | None) -
         shares(confusion.sum(axis=0)),
         shares(confusion.sum(axis=1)),
         calibration(predictions),
+        curve.hit_rates(),
     )
+
+
+class _Curve:
+    """The ROC curve, sorted once so that it can be had again without any one fold."""
+
+    def __init__(self, predictions: Predictions) -> None:
+        self._place = np.unique(-predictions.rank, return_inverse=True)[1]
+        self._wanted, self._fold = predictions.truth > 0, predictions.fold
+
+    def _points(self, without: int) -> tuple[Floats, Floats] | None:
+        kept = self._fold != without
+        false_alarms = np.bincount(self._place, kept & ~self._wanted).cumsum()
+        hits = np.bincount(self._place, kept & self._wanted).cumsum()
+        if not false_alarms[-1] or not hits[-1]:
+            return None
+        return np.append(0, false_alarms / false_alarms[-1]), np.append(0, hits / hits[-1])
+
+    def area(self, without: int = -1) -> float | None:
+        points = self._points(without)
+        return None if points is None else float(np.trapezoid(points[1], points[0]))
+
+    def hit_rates(self) -> list[float]:
+        points = self._points(-1)
+        return [] if points is None else np.interp(np.linspace(0, 1, _CURVE_POINTS), *points).round(4).tolist()
+
+
+def auc(predictions: Predictions) -> float | None:
+    """The chance that a relevant or correct sentence ranks above an irrelevant one. A tie counts half."""
+    return _Curve(predictions).area()
+
+
+def gain(ours: Predictions, control: Predictions) -> Gain | None:
+    """Both judged the same sentences. A control can do worse than chance when a few items are held out."""
+    curve, other = _Curve(ours), _Curve(control)
+    at_chance = (other.area() or 0) < 0.5
+
+    def difference(without: int = -1) -> float | None:
+        area, theirs = curve.area(without), 0.5 if at_chance else other.area(without)
+        return None if area is None or theirs is None else area - theirs
+
+    overall = difference()
+    return None if overall is None else Gain(overall, _jackknife(difference, ours.fold, -1, 1))
+
+
+def _jackknife(
+    measure: Callable[[int], float | None], folds: Ints, lowest: float, highest: float
+) -> tuple[float, float] | None:
+    """A 95% interval from how a measure moves when each fold is left out. Fold -1 leaves out none."""
+    centre = measure(-1)
+    values = [value for fold in np.unique(folds).tolist() if (value := measure(fold)) is not None]
+    if centre is None or len(values) < 2:
+        return None
+    half = float(stdtrit(len(values) - 1, 0.975) * np.std(values) * np.sqrt(len(values) - 1))
+    return max(centre - half, lowest), min(centre + half, highest)
 
 
 def interval(predictions: Predictions) -> tuple[float, float]:
@@ -98,6 +198,8 @@ def interval(predictions: Predictions) -> tuple[float, float]:
     """
     right, n = predictions.right, len(predictions.truth)
     accuracy, folds = right.mean(), len(np.unique(predictions.fold))
+    if folds < 2:
+        return 0.0, 1.0
     residuals = np.bincount(predictions.fold, right - accuracy)
     spread = stdtrit(folds - 1, 0.975) * np.sqrt(folds / (folds - 1) * (residuals**2).sum()) / n
     k = ndtri(0.975) ** 2 / n
@@ -113,8 +215,9 @@ def mcnemar(ours: Predictions, theirs: Predictions, against: str) -> McNemar:
 
 
 def calibration(predictions: Predictions) -> Calibration:
-    p = predictions.p
-    happened = np.eye(p.shape[1])[predictions.truth]
+    read = predictions.rank > -np.inf
+    p = predictions.p[read]
+    happened = np.eye(p.shape[1])[predictions.truth[read]]
     places = np.minimum(p * _BINS, _BINS - 1).astype(int)
     bins = [
         Bin(int(within.sum()), float(p[within].mean()), float(happened[within].mean()))
@@ -129,12 +232,13 @@ def calibration(predictions: Predictions) -> Calibration:
     )
 
 
-def over_time(live: Predictions, majority: Predictions) -> list[Period]:
-    """The first second, and then periods that double in length."""
-    period = np.ceil(np.log2(np.maximum(live.t_s, 1))).astype(int)
+def over_time(live: dict[str, Predictions], method: str, majority: str) -> list[Period]:
+    """The first second, and then periods that double in length. All of `live` judged the same sentences."""
+    period = np.ceil(np.log2(np.maximum(live[method].t_s, 1))).astype(int)
     periods = []
     for n in np.unique(period).tolist():
-        within = period == n
-        accuracies = float(live.right[within].mean()), float(majority.right[within].mean())
-        periods.append(Period(2**n // 2, 2**n, int(within.sum()), *accuracies))
+        within = {row: predictions.only(period == n) for row, predictions in live.items()}
+        accuracies = float(within[method].right.mean()), float(within[majority].right.mean())
+        areas = {row: auc(predictions) for row, predictions in within.items() if row != majority}
+        periods.append(Period(2**n // 2, 2**n, len(within[method].truth), *accuracies, areas))
     return periods

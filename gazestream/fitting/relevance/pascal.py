@@ -14,9 +14,10 @@ from gazestream.core.errors import InputError
 from gazestream.core.layout import MAX_WORDS, Layout, Sentence, Word
 from gazestream.core.samples import Floats, Ints
 from gazestream.fitting.relevance.labels import classes_from, group_column
-from gazestream.fitting.relevance.trials import MIN_FIXATION_MS, Look, Trial
+from gazestream.fitting.relevance.trials import LabelledTrial, TextFixation
 from gazestream.offline.word_features import FEATURES
 from gazestream.relevance.classes import ClassName
+from gazestream.relevance.habits import Reader
 from gazestream.tables import Table, read_table
 from gazestream.tables.header import Header, Required, Top
 from gazestream.tables.reading import read_parts
@@ -71,8 +72,8 @@ def _mean_fits(cells: list[str]) -> bool:
         return False
 
 
-def pascal_trials(table: Table, groups: Sequence[str], reason: str) -> list[Trial]:
-    """`groups` names further columns to hold out by. Every trial ends for the same `reason`."""
+def pascal_trials(table: Table, groups: Sequence[str], reason: str) -> dict[str, LabelledTrial]:
+    """The trials by name. `groups` names further columns to hold out by. Every trial ends for the same `reason`."""
     titles, words, lengths, counts = (
         _counts(table, name) for name in ("titleNo", "wordNo", "nWordsInTitle", "fixcount")
     )
@@ -91,14 +92,18 @@ def pascal_trials(table: Table, groups: Sequence[str], reason: str) -> list[Tria
     }
     values["item"] = values.get("item") or _items(pages)
 
-    trials, path = [], table.header.path
+    trials, path, reader = {}, table.header.path, Reader()
+    names = _filled(table, next(column for column in _TRIAL_COLUMNS if column in table))
     for n, (rows, page) in enumerate(zip(rows_of, pages, strict=True)):
-        layout = Layout(sentences=tuple(Sentence(title, (_WORD,) * page[title][0]) for title in page))
-        if looks := _looks(layout, titles[rows], words[rows], counts[rows], total_ms[rows]):
-            known = {title: label for title, (_, label) in page.items() if label}
-            held_by = {"trial": f"{path}: {n}", "file": str(path)} | {g: values[g][n] for g in values}
-            means = {title: features[rows[titles[rows] == int(title)]].mean(axis=0) for title in page}
-            trials.append(Trial(looks, known, reason, held_by, means))
+        held_by = {"trial": f"{path}: {n}", "file": str(path), "study": "PASCAL"}
+        held_by |= {group: values[group][n] for group in values}
+        layout = Layout(sentences=tuple(Sentence(t, (_WORD,) * page[t][0]) for t in sorted(page, key=int)))
+        fixations = _fixations(layout, titles[rows], words[rows], counts[rows], total_ms[rows])
+        trial = LabelledTrial.from_fixations([layout], fixations, reader.habits(held_by.get("participant")))
+        reader.add(held_by.get("participant"), trial.visits)
+        known = {title: label for title, (_, label) in page.items() if label}
+        means = {title: features[rows[titles[rows] == int(title)]].mean(axis=0) for title in page}
+        trials[names[rows[0]]] = replace(trial, labels=known, reason=reason, groups=held_by, means=means)
     return trials
 
 
@@ -125,14 +130,13 @@ def _by_trial(table: Table, column: str, rows_of: list[Ints]) -> list[str]:
     return [values[rows[0]] for rows in rows_of]
 
 
-def _looks(layout: Layout, titles: Ints, words: Ints, counts: Ints, total_ms: Floats) -> list[Look]:
+def _fixations(layout: Layout, titles: Ints, words: Ints, counts: Ints, total_ms: Floats) -> list[TextFixation]:
     """A visit's time is shared equally among its fixations. The table has no saccades, so they take none."""
     each_ms = np.repeat(total_ms / counts, counts)
     columns = np.repeat(titles, counts), np.repeat(words, counts), each_ms, np.cumsum(each_ms) / 1000
     return [
-        Look(str(title), word - 1, round(duration_ms * 1000), end_s, layout)
+        TextFixation(str(title), word - 1, round(duration_ms * 1000), end_s, layout)
         for title, word, duration_ms, end_s in zip(*(column.tolist() for column in columns), strict=True)
-        if duration_ms >= MIN_FIXATION_MS
     ]
 
 

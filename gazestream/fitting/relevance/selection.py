@@ -1,37 +1,49 @@
-"""Forward selection of features, judged on held-out parts of the training data."""
+"""Folds, and forward selection of features judged on held-out parts of the training data."""
 
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from gazestream.core.samples import Ints
-from gazestream.fitting.relevance.trials import Trial
+from gazestream.core.samples import Floats, Ints
+from gazestream.fitting.relevance.trials import LabelledTrial
 
 # A feature must lower the held-out loss by this much for each sentence.
 _MIN_GAIN = 0.001
 _MIN_ITEMS = 4
 
 
-def deal(groups: Sequence[str], at_most: int) -> Ints:
+def assign_folds(groups: Sequence[str], at_most: int) -> Ints:
     """A fold for each entry, so that a group is never split. With few groups, each is a fold."""
     folds = {group: n % at_most for n, group in enumerate(dict.fromkeys(groups))}
     return np.array([folds[group] for group in groups])
 
 
-def inner_folds(trials: Sequence[Trial], at_most: int) -> Ints:
+def inner_folds(trials: Sequence[LabelledTrial], at_most: int) -> Ints:
     """A fold for each trial: by item, since a text's quirks repeat across readers, if there are enough."""
     items = [trial.groups.get("item", trial.groups["trial"]) for trial in trials]
-    return deal(items if len(set(items)) >= _MIN_ITEMS else [str(n) for n in range(len(trials))], at_most)
+    if len(set(items)) < _MIN_ITEMS:
+        items = [trial.groups["trial"] for trial in trials]
+    return assign_folds(items, at_most)
 
 
-def select(candidates: int, loss: Callable[[list[int]], float]) -> list[int]:
-    """Add the best of the remaining features for as long as that helps."""
-    chosen: list[int] = []
-    best = loss(chosen)
-    while remaining := [f for f in range(candidates) if f not in chosen]:
-        value, feature = min((loss([*chosen, f]), f) for f in remaining)
-        if not value < best - _MIN_GAIN:
+def select(candidates: int, losses: Callable[[list[int]], Floats], given: Sequence[int] = ()) -> list[int]:
+    """To the `given` features, add the best of the others for as long as that clearly helps.
+
+    `losses` gives each fold's part of the mean held-out loss. A gain must exceed its standard error between
+    folds, or a few items would pick features that only describe them.
+    """
+    chosen = list(given)
+    best = losses(chosen)
+    while len(best) > 1:
+        gains = {f: best - losses([*chosen, f]) for f in range(candidates) if f not in chosen}
+        clear = [f for f, gain in gains.items() if gain.sum() > max(_standard_error(gain), _MIN_GAIN)]
+        if not clear:
             break
-        chosen.append(feature)
-        best = value
+        chosen.append(max(clear, key=lambda f: gains[f].sum()))
+        best = best - gains[chosen[-1]]
     return sorted(chosen)
+
+
+def _standard_error(parts: Floats) -> float:
+    """Of the parts' sum."""
+    return float(parts.std(ddof=1) * np.sqrt(len(parts)))

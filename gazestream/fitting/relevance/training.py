@@ -11,13 +11,14 @@ from threadpoolctl import threadpool_limits
 
 from gazestream.core.errors import InputError
 from gazestream.core.samples import Floats, Ints
+from gazestream.fitting.options import TrainingMethod
 from gazestream.fitting.relevance.baum_welch import baum_welch
 from gazestream.fitting.relevance.discriminative import extended_baum_welch
-from gazestream.fitting.relevance.logistic import fit_logistic
-from gazestream.fitting.relevance.selection import inner_folds
-from gazestream.fitting.relevance.trials import UNLABELLED, Trial
+from gazestream.fitting.relevance.heads import Recipe, base_rate, example_from, fit_head
+from gazestream.fitting.relevance.logistic import RIDGE
+from gazestream.fitting.relevance.trials import UNLABELLED, LabelledTrial
 from gazestream.relevance.classes import CLASSES, ClassName
-from gazestream.relevance.context import RELATIVE, TALLIES, feature_names, measure, tally
+from gazestream.relevance.context import feature_names
 from gazestream.relevance.document import (
     FORMAT,
     VERSION,
@@ -26,22 +27,33 @@ from gazestream.relevance.document import (
     FittedOn,
     Hmm,
     Method,
+    Moment,
     Preprocessing,
     Term,
 )
 from gazestream.relevance.model import FOUND, Model
 from gazestream.relevance.visits import LAST, MOVE, OPENS, SENTENCE, UNKNOWN
-from gazestream.relevance.voting import LATEST, SLOTS
+from gazestream.relevance.voting import HIGH, LATEST, LOW, SLOTS, WEIGHTS
 
 MIN_SENTENCES = 3
 # Fewer trials than this with one kind of end teach nothing about that kind of end.
 MIN_ENDS = 10
-_INNER_FOLDS = 30
+_MOMENTS_PER_TRIAL = 16
+
+# Every context model has these: time per word, and time on the words that got most.
+_ALWAYS = ("time", "peak")
+# The features and the ridge of a model for other people's tasks. At an ordinary end, an evenly read text
+# gives all its sentences the same score. The strong ridge spreads the weight over similar features.
+_PORTABLE: dict[Moment, tuple[tuple[str, ...], float]] = {
+    "live": (("depth", "peak", "settling", "current"), RIDGE),
+    "found": (("depth", "peak", "settling", "current"), RIDGE),
+    "ended": (("time", "peak", "settling"), 300.0),
+}
 
 
-def classes_in(trials: Sequence[Trial]) -> list[ClassName]:
+def classes_in(trials: Sequence[LabelledTrial]) -> list[ClassName]:
     """The classes among the sentences that were read."""
-    used = {trial.labels.get(name) for trial in trials for name in trial.sentences}
+    used = {trial.labels.get(name) for trial in trials for name in trial.read}
     classes = [name for name in CLASSES if name in used]
     if len(classes) < 2 or classes[0] != "irrelevant":
         raise InputError(
@@ -51,7 +63,8 @@ def classes_in(trials: Sequence[Trial]) -> list[ClassName]:
     return classes
 
 
-def count_classes(trials: Sequence[Trial], classes: Sequence[ClassName]) -> Ints:
+def count_classes(trials: Sequence[LabelledTrial], classes: Sequence[ClassName]) -> Ints:
+    """The number of sentences of each class that were read."""
     numbers = np.concatenate([trial.class_numbers(classes) for trial in trials])
     return np.bincount(numbers[numbers != UNLABELLED], minlength=len(classes))
 
@@ -60,8 +73,11 @@ class Training:
     """One set of training trials. The models that are asked of it share their Baum-Welch fit."""
 
     def __init__(
-        self, trials: Sequence[Trial], classes: list[ClassName], preprocessing: Preprocessing
+        self, trials: Sequence[LabelledTrial], classes: list[ClassName], preprocessing: Preprocessing
     ) -> None:
+        trials = [trial for trial in trials if any(name in trial.labels for name in trial.read)]
+        if not trials:
+            raise InputError("no labelled sentence was read in the trials to train on; add trials")
         self._trials, self._classes, self._preprocessing = trials, classes, preprocessing
         self._labels = [trial.class_numbers(classes) for trial in trials]
         self._class_counts = count_classes(trials, classes)
@@ -73,22 +89,26 @@ class Training:
                 )
         found = np.array([trial.reason == FOUND for trial in trials])
         self._found = found if found.sum() >= MIN_ENDS else np.zeros_like(found)
-        self._visits = np.concatenate([trial.visits for trial in trials])
-        ends = np.cumsum([len(trial.visits) for trial in trials]) - 1
-        self._visits[ends[self._found], MOVE] = LAST
+
+        # If one study gave the HMM of a class that the others lack, the HMMs would tell the trackers apart.
+        in_full = _studies_with(trials, classes)
+        self._full_studies = [trial for trial in trials if trial.groups["study"] in in_full] or trials
+        visits = []
+        for trial in self._full_studies:
+            visits.append(trial.visits.copy())
+            if trial.reason == FOUND and self._found.any():
+                visits[-1][-1, MOVE] = LAST
+        self._visits = np.concatenate(visits)
         self._visit_labels = np.concatenate(
-            [
-                labels[t.visits[:, SENTENCE].astype(int)]
-                for t, labels in zip(trials, self._labels, strict=True)
-            ]
+            [t.class_numbers(classes)[t.visits[:, SENTENCE].astype(int)] for t in self._full_studies]
         )
         self._viewing_labels = self._visit_labels[self._visits[:, OPENS] == 1]
 
-    def fit(self, method: Method) -> Document:
+    def fit(self, method: TrainingMethod) -> Document:
         # On matrices this small, BLAS threads only wait for each other: on a busy machine, for minutes.
         with threadpool_limits(1):
-            if method == "context":
-                return replace(self._simple, method=method, context=self._context())
+            if method in ("context", "portable"):
+                return replace(self._simple, method="context", context=self._context(method == "portable"))
             if method == "hmm-loglin":
                 return self._with_exponents(method, self._simple.hmm)
             if method == "discriminative":
@@ -117,23 +137,15 @@ class Training:
         fitted = extended_baum_welch(self._simple.hmm.state_array(), self._visits, allowed)
         return Hmm.from_arrays(fitted.upper[-1], fitted.upper[:-1], fitted.states)
 
-    def _features(self, document: Document, live: bool) -> tuple[list[list[Floats]], list[Floats]]:
-        """Each trial's features at moments within it (if `live`), and at its end."""
-        model = Model(document)
-        moments, ends = [], []
-        for trial, found in zip(self._trials, self._found, strict=True):
-            reading = model.start(trial.looks[0].layout)
-            moments.append([reading.features(UNKNOWN) for _ in trial.replay(reading, trial.stride) if live])
-            ends.append(reading.features(LAST if found else UNKNOWN))
-        return moments, ends
-
     def _with_exponents(self, method: Method, hmm: Hmm) -> Document:
         """Log-linear voting: the non-negative exponents that predict the training labels best."""
         shape = (LATEST, len(self._classes))
         document = replace(self._simple, method=method, hmm=hmm, exponents=tuple(np.ones(shape).tolist()))
         labels = np.concatenate(self._labels)
         known = labels != UNLABELLED
-        slots = np.concatenate(self._features(document, live=False)[1]).reshape(len(labels), SLOTS, -1)
+        model = Model(document)
+        ends = [trial.features_at_end(model, model.ending(trial.reason)[1]) for trial in self._trials]
+        slots = np.concatenate(ends).reshape(len(labels), SLOTS, -1)
         votes, targets = slots[known, :LATEST], np.eye(shape[1])[labels[known]]
 
         def loss(exponents: Floats) -> tuple[float, Floats]:
@@ -144,41 +156,49 @@ class Training:
         best = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=[(0, 10)] * len(start))
         return replace(document, exponents=tuple(best.x.reshape(shape).tolist()))
 
-    def _context(self) -> Context:
-        typical = dict(zip(RELATIVE, _typical_amounts(self._trials).tolist(), strict=True))
-        moments, ends = self._features(
-            replace(self._simple, method="context", context=Context(typical, {})), True
-        )
-        at_end = [[features] for features in ends]
-        found, ended = (
-            self._terms(at_end, chosen) if len(chosen) >= MIN_ENDS else None
-            for chosen in (np.flatnonzero(self._found), np.flatnonzero(~self._found))
-        )
-        return Context(typical, self._terms(moments, np.arange(len(moments))), found, ended)
-
-    def _terms(self, moments: list[list[Floats]], chosen: Ints) -> dict[str, Term]:
-        """Fit one head on the moments of the `chosen` trials."""
-        trial_folds = inner_folds([self._trials[n] for n in chosen], _INNER_FOLDS)
-        features = np.concatenate([rows for n in chosen for rows in moments[n]])
-        labels = np.concatenate([self._labels[n][: len(rows)] for n in chosen for rows in moments[n]])
-        folds = np.repeat(trial_folds, [sum(map(len, moments[n])) for n in chosen])
-        known = labels != UNLABELLED
-        features, labels, folds = features[known], labels[known], folds[known]
-        sentences = sum(int((self._labels[n] != UNLABELLED).sum()) for n in chosen)
-        columns, weights = fit_logistic(features, labels, folds, len(self._classes), sentences)
+    def _context(self, portable: bool) -> Context:
+        """Fit the heads for mid-trial, for an end as `found` and for any other end."""
+        model = Model(replace(self._simple, method="context", context=Context({})))
         names = feature_names(self._classes)
-        return {
-            names[f]: Term(float(features[:, f].min()), float(features[:, f].max()), row)
-            for f, row in zip(columns, weights.tolist(), strict=True)
+        found = [trial for trial, cue in zip(self._trials, self._found, strict=True) if cue]
+        others = [trial for trial, cue in zip(self._trials, self._found, strict=True) if not cue]
+        teachers: dict[Moment, Sequence[LabelledTrial]] = {
+            "live": self._full_studies if portable else self._trials,
+            "found": found,
+            "ended": self._trials if portable else others,
         }
+        terms, thresholds = {}, {}
+        for moment, trials in teachers.items():
+            if moment != "live" and not _teaches(trials):
+                continue
+            examples = [example_from(t, _moments(t, model, moment), self._classes) for t in trials]
+            given, ridge = _PORTABLE[moment] if portable else (_ALWAYS, RIDGE)
+            recipe = Recipe([names.index(name) for name in given], not portable, ridge)
+            head = fit_head(examples, len(self._classes), recipe)
+            terms[moment] = {
+                name: Term(row[LOW], row[HIGH], row[WEIGHTS:])
+                for name, row in zip(names, head.terms.tolist(), strict=True)
+                if any(row[WEIGHTS:])
+            }
+            thresholds[moment] = base_rate(trials)
+        return Context(terms["live"], None, terms.get("found"), terms.get("ended"), thresholds)
 
 
-def _typical_amounts(trials: Sequence[Trial]) -> Floats:
-    """The mean, over the sentences that were read, of what `describe` compares between sentences."""
-    amounts = []
+def _studies_with(trials: Sequence[LabelledTrial], classes: Sequence[ClassName]) -> set[str]:
+    """The studies in which sentences of every one of the classes were read."""
+    found: dict[str, set[ClassName | None]] = {}
     for trial in trials:
-        tallies = np.zeros((len(trial.sentences), TALLIES))
-        tally(trial.visits, tallies)
-        amounts.append(np.empty((len(tallies), len(RELATIVE))))
-        measure(tallies, amounts[-1])
-    return np.asarray(np.concatenate(amounts).mean(axis=0))
+        found.setdefault(trial.groups["study"], set()).update(map(trial.labels.get, trial.read))
+    return {study for study, used in found.items() if used >= set(classes)}
+
+
+def _teaches(trials: Sequence[LabelledTrial]) -> bool:
+    """Whether there are enough trials with one kind of end, and both irrelevant and other sentences in them."""
+    kinds = {trial.labels[name] == "irrelevant" for trial in trials for name in trial.read if name in trial.labels}
+    return len(trials) >= MIN_ENDS and len(kinds) == 2
+
+
+def _moments(trial: LabelledTrial, model: Model, moment: Moment) -> list[Floats]:
+    if moment == "live":
+        return list(trial.features_after(model, trial.moments(_MOMENTS_PER_TRIAL)))
+    return [trial.features_at_end(model, LAST if moment == "found" else UNKNOWN)]

@@ -1,0 +1,95 @@
+"""Decides which trials a fit may use: those that are real, and each of them once."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable
+from pathlib import Path
+from typing import Generic, NamedTuple, TypeVar
+
+from gazestream.core.errors import listed
+from gazestream.offline.analysis import AnalysedTrial, Analysis
+from gazestream.offline.selection import Selection
+from gazestream.recordings.files import stem
+
+T = TypeVar("T")
+
+DUPLICATE, REPLAYED, SIMULATED = "given twice", "replayed", "simulated"
+# From the best origin to the worst. None is a person's gaze as it was first recorded.
+_ORIGINS = (None, REPLAYED, SIMULATED)
+
+
+class LeftOut(NamedTuple):
+    """A trial that a fit did not use, and why."""
+
+    participant: str | None
+    trial: str
+    cause: str
+    file: str | None = None
+
+
+class Candidate(NamedTuple):
+    """A trial on offer. Trials with one `fingerprint` are the same trial."""
+
+    participant: str | None
+    trial: str
+    file: Path
+    fingerprint: Hashable
+    origin: str | None = None
+    insisted_on: bool = False
+
+    def left_out(self, cause: str) -> LeftOut:
+        return LeftOut(self.participant, self.trial, cause, str(self.file))
+
+
+def candidate_from(
+    path: Path, analysis: Analysis, trial: AnalysedTrial, participant: str | None, selection: Selection
+) -> Candidate:
+    """A recorded trial. Its fingerprint has no times and no file name, since a copy may change both."""
+    result = trial.result
+    origin = SIMULATED if analysis.simulated else REPLAYED if analysis.copy else None
+    places = tuple((round(fixation.x_px), round(fixation.y_px)) for fixation in trial.fixations)
+    names = selection.names_of(result.trial, result.participant, result.trial_id, stem(path))
+    insisted_on = selection.verdict(names, SIMULATED) is None
+    fingerprint = result.participant, result.trial, hash(places) if places else (path, result.start_s)
+    return Candidate(participant, result.trial, path, fingerprint, origin, insisted_on)
+
+
+class Distinct(Generic[T]):
+    """Collects trials, and keeps the first of each from the best origin on offer.
+
+    So simulated gaze counts only if there is nothing else, as when someone tries the commands.
+    """
+
+    def __init__(self) -> None:
+        self.left_out: list[LeftOut] = []
+        self.notes: list[str] = []
+        self._offered: list[tuple[Candidate, T]] = []
+
+    def offer(self, candidate: Candidate, trial: T) -> None:
+        self._offered.append((candidate, trial))
+
+    def choose(self) -> list[T]:
+        """The trials to use. The others join `left_out`."""
+        best = min((candidate.origin for candidate, _ in self._offered), key=_ORIGINS.index, default=None)
+        if best == SIMULATED:
+            self.notes.append("all of this gaze is simulated, so the results say nothing about people")
+        chosen: dict[Hashable, T] = {}
+        for candidate, trial in self._offered:
+            if candidate.origin and candidate.origin != best and not candidate.insisted_on:
+                self.left_out.append(candidate.left_out(candidate.origin))
+            elif candidate.fingerprint in chosen:
+                self.left_out.append(candidate.left_out(DUPLICATE))
+            else:
+                chosen[candidate.fingerprint] = trial
+        return list(chosen.values())
+
+
+def left_out_text(left_out: Iterable[LeftOut]) -> str:
+    """The number for each cause, with the files of those that are not real or not distinct."""
+    by_cause: dict[str, Counter[str]] = {}
+    for trial in left_out:
+        by_cause.setdefault(trial.cause, Counter())[trial.file or ""] += 1
+    parts = []
+    for cause, files in by_cause.items():
+        where = f", in {listed(list(files))}" if cause in (DUPLICATE, REPLAYED, SIMULATED) else ""
+        parts.append(f"{files.total()} ({cause}{where})")
+    return ", ".join(parts)

@@ -1,0 +1,37 @@
+"""What both fits need for their output: a folder for the results, progress and plain tables."""
+
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from gazestream.core.errors import InputError
+from gazestream.core.options import PathName
+
+Progress: TypeAlias = Callable[[Iterable[Any], str, int], Iterable[Any]]
+"""Passes steps on while it shows them, given a description and their number."""
+
+
+def silently(steps: Iterable[Any], description: str, total: int) -> Iterable[Any]:
+    """The `Progress` that shows nothing."""
+    return steps
+
+
+def results_folder(out: PathName | None) -> Path | None:
+    """Checked before the work, so that a slip does not cost the fit."""
+    if out is None:
+        return None
+    folder = Path(out)
+    if folder.suffix.lower() in (".json", ".html") or folder.is_file():
+        raise InputError(f"--out takes a folder, not the file {folder}")
+    return folder
+
+
+def text_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    """Names on the left and figures on the right. A short row's last cell may run over its column."""
+    lines = [header, *rows]
+    full = [line for line in lines if len(line) == len(header)]
+    first = max(len(line[0]) for line in lines)
+    widths = [max(len(line[column]) for line in full) for column in range(1, len(header))]
+    return "\n".join(
+        "  ".join([name.ljust(first), *map(str.rjust, cells, widths)]).rstrip() for name, *cells in lines
+    )

@@ -1,0 +1,64 @@
+"""What the fits' reports share: one self-contained HTML page, its tables and its figures."""
+
+import base64
+import io
+import warnings
+from collections.abc import Callable, Iterable, Sequence
+from html import escape
+from importlib.metadata import version
+from importlib.resources import files
+from pathlib import Path
+from string import Template
+from typing import Any
+
+import matplotlib
+from matplotlib.figure import Figure
+
+BLUE, RED, GREY = "#2166ac", "#b2182b", "#999999"
+_STYLE: dict[Any, Any] = {
+    "font.size": 9,
+    "axes.titlesize": 10,
+    "axes.titlelocation": "left",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "gazestream",
+    "text.parse_math": False,
+}
+
+
+def image_address(draw: Callable[[Figure], None]) -> str:
+    """A figure as SVG, in an address that holds it."""
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # The browser draws the text, in its own fonts.
+        figure, file = Figure(), io.BytesIO()
+        draw(figure)
+        figure.savefig(file, format="svg", metadata={"Date": None, "Creator": None})
+    return "data:image/svg+xml;base64," + base64.b64encode(file.getvalue()).decode()
+
+
+def paragraphs(sentences: Iterable[str]) -> str:
+    return "".join(f"<p>{escape(sentence)}</p>\n" for sentence in sentences)
+
+
+def html_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    """The last cell of a short row spans the rest."""
+    lines = ["".join(f"<th>{escape(cell)}</th>" for cell in header)]
+    for *cells, last in rows:
+        span = f' colspan="{rest}"' if (rest := len(header) - len(cells)) > 1 else ""
+        lines.append("".join(f"<td>{escape(cell)}</td>" for cell in cells) + f"<td{span}>{escape(last)}</td>")
+    return '<div class="wide"><table>\n' + "".join(f"<tr>{line}</tr>\n" for line in lines) + "</table></div>"
+
+
+def left_out_table(left_out: Iterable[Sequence[str | None]]) -> str:
+    rows = [[cell or "" for cell in trial] for trial in left_out]
+    if not rows:
+        return ""
+    table = html_table(("Participant", "Trial", "Cause", "File"), rows)
+    return f"<details open><summary>Trials left out</summary>{table}</details>"
+
+
+def write_page(path: Path, title: str, body: str) -> None:
+    template = Template((files("gazestream.fitting") / "page.html").read_text("utf-8"))
+    page = template.substitute(title=escape(title), body=body, version=version("gazestream"))
+    path.write_text(page, "utf-8", "replace")

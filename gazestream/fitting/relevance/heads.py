@@ -1,0 +1,80 @@
+"""Fits a head in two steps: whether a sentence is more than irrelevant and, if so, whether it is correct.
+
+The score comes from the first step alone, so studies that label only two classes can teach it too.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from gazestream.core.samples import Floats, Ints
+from gazestream.fitting.relevance.logistic import RIDGE, Cases, fit_logistic, useful_features
+from gazestream.fitting.relevance.selection import assign_folds, inner_folds
+from gazestream.fitting.relevance.trials import UNLABELLED, LabelledTrial
+from gazestream.relevance.classes import ClassName
+from gazestream.relevance.voting import HIGH, LOW, WEIGHTS, Head
+
+_INNER_FOLDS = 30
+# The log odds against a class of which there is no example.
+_NEVER = 10.0
+
+
+class Example(NamedTuple):
+    """A trial's rows of features, with each one's class number. The last feature is the constant 1."""
+
+    trial: LabelledTrial
+    features: Floats
+    classes: Ints
+
+
+class Recipe(NamedTuple):
+    """The features that the first step always has, and whether it may select more. The second step selects."""
+
+    features: Sequence[int]
+    selects: bool = True
+    ridge: float = RIDGE
+
+
+def example_from(trial: LabelledTrial, moments: Sequence[Floats], classes: Sequence[ClassName]) -> Example:
+    """`moments` has the features of the sentences read by each of some moments of the trial."""
+    numbers = trial.class_numbers(classes)
+    return Example(trial, np.concatenate(moments), np.concatenate([numbers[: len(rows)] for rows in moments]))
+
+
+def fit_head(examples: Sequence[Example], classes: int, recipe: Recipe) -> Head:
+    """Every study counts alike, and a sentence counts once however many moments show it."""
+    trials = [example.trial for example in examples]
+    lengths = [len(example.classes) for example in examples]
+    features = np.concatenate([example.features for example in examples])
+    labels = np.concatenate([example.classes for example in examples])
+    folds = np.repeat(inner_folds(trials, _INNER_FOLDS), lengths)
+    studies = np.repeat(assign_folds([trial.groups["study"] for trial in trials], len(trials)), lengths)
+    known = labels != UNLABELLED
+    features, labels, folds, studies = features[known], labels[known], folds[known], studies[known]
+    sentences = sum(len(trial.labels) for trial in trials)
+    counts = sentences / len(np.unique(studies)) / np.bincount(studies)[studies]
+
+    terms = np.zeros((features.shape[1], WEIGHTS + classes))
+    terms[:, LOW], terms[:, HIGH] = features.min(axis=0), features.max(axis=0)
+    for step in range(1, classes):
+        # A study that never labels the correct sentence says nothing about which one it is.
+        rows = np.isin(studies, studies[labels == step]) if step > 1 else np.ones(len(labels), bool)
+        rows &= labels >= step - 1
+        if not rows.any():
+            terms[-1, WEIGHTS + step] = -_NEVER
+            continue
+        cases = Cases(features[rows, :-1], labels[rows] >= step, counts[rows], studies[rows])
+        given, selects, ridge = recipe if step == 1 else Recipe(())
+        columns = useful_features(cases, folds[rows], given) if selects else list(given)
+        weights, constant = fit_logistic(cases._replace(features=cases.features[:, columns]), ridge)
+        terms[[*columns, -1], WEIGHTS + step] = [*weights, constant]
+    return Head(terms, True, base_rate(trials))
+
+
+def base_rate(trials: Sequence[LabelledTrial]) -> float:
+    """The share of labelled sentences, read or not, that are more than irrelevant; the mean over studies."""
+    by_study: dict[str, list[bool]] = {}
+    for trial in trials:
+        by_study.setdefault(trial.groups["study"], []).extend(c != "irrelevant" for c in trial.labels.values())
+    return float(np.clip(np.mean([np.mean(study) for study in by_study.values()]), 1e-6, 1 - 1e-6))
