@@ -13,6 +13,7 @@ from gazestream.recordings.files import stem
 T = TypeVar("T")
 
 DUPLICATE, REPLAYED, SIMULATED = "given twice", "replayed", "simulated"
+NOT_REAL_OR_DISTINCT = (DUPLICATE, REPLAYED, SIMULATED)
 # From the best origin to the worst. None is a person's gaze as it was first recorded.
 _ORIGINS = (None, REPLAYED, SIMULATED)
 
@@ -34,7 +35,7 @@ class Candidate(NamedTuple):
     file: Path
     fingerprint: Hashable
     origin: str | None = None
-    insisted_on: bool = False
+    included: bool = False
 
     def left_out(self, cause: str) -> LeftOut:
         return LeftOut(self.participant, self.trial, cause, str(self.file))
@@ -48,9 +49,13 @@ def candidate_from(
     origin = SIMULATED if analysis.simulated else REPLAYED if analysis.copy else None
     places = tuple((round(fixation.x_px), round(fixation.y_px)) for fixation in trial.fixations)
     names = selection.names_of(result.trial, result.participant, result.trial_id, stem(path))
-    insisted_on = selection.verdict(names, SIMULATED) is None
     fingerprint = result.participant, result.trial, hash(places) if places else (path, result.start_s)
-    return Candidate(participant, result.trial, path, fingerprint, origin, insisted_on)
+    return Candidate(participant, result.trial, path, fingerprint, origin, is_included(selection, names))
+
+
+def is_included(selection: Selection, names: set[str]) -> bool:
+    """Whether the user took the trial in by name, which overrules its origin."""
+    return selection.verdict(names, SIMULATED) is None
 
 
 class Distinct(Generic[T]):
@@ -74,7 +79,7 @@ class Distinct(Generic[T]):
             self.notes.append("all of this gaze is simulated, so the results say nothing about people")
         chosen: dict[Hashable, T] = {}
         for candidate, trial in self._offered:
-            if candidate.origin and candidate.origin != best and not candidate.insisted_on:
+            if candidate.origin and candidate.origin != best and not candidate.included:
                 self.left_out.append(candidate.left_out(candidate.origin))
             elif candidate.fingerprint in chosen:
                 self.left_out.append(candidate.left_out(DUPLICATE))
@@ -90,6 +95,6 @@ def left_out_text(left_out: Iterable[LeftOut]) -> str:
         by_cause.setdefault(trial.cause, Counter())[trial.file or ""] += 1
     parts = []
     for cause, files in by_cause.items():
-        where = f", in {listed(list(files))}" if cause in (DUPLICATE, REPLAYED, SIMULATED) else ""
+        where = f", in {listed(list(files))}" if cause in NOT_REAL_OR_DISTINCT else ""
         parts.append(f"{files.total()} ({cause}{where})")
     return ", ".join(parts)

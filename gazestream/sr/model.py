@@ -16,7 +16,8 @@ from gazestream.sr.scanpaths import Preparation
 from gazestream.sr.successor import Learning, scanpath_sr
 
 FORMAT: Final = "gazestream-sr-model"
-VERSION: Final = 1
+VERSION: Final = 2
+"""Version 2 adds `groups`. A model without them is written as version 1, which older releases read too."""
 
 Number: TypeAlias = Annotated[float, Meta(ge=-1e100, le=1e100)]
 Matrix: TypeAlias = list[list[Number]]
@@ -36,17 +37,21 @@ class Preprocessing(Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
 
 
 class Component(Struct, frozen=True):
-    """Its projection is the sum of `loadings` times the standardised mean SR."""
+    """A predictor. Its projection is the sum of `loadings` times the standardised mean SR."""
 
     loadings: Matrix
     coefficient: Number
 
 
-class Document(Struct, frozen=True):
-    """Matrices are `[receiver][sender]` in the order of `aois`. `cv_rmse[k]` holds after k + 1 trials."""
+class Document(Struct, frozen=True, omit_defaults=True):
+    """A whole model, as its file holds it.
+
+    Matrices are `[receiver][sender]` in the order of `aois`. `cv_rmse[k]` holds after k + 1 trials.
+    Two `groups` were scored 0 and 1; a prediction above `intercept`, the mean score, means the second.
+    """
 
     format: Literal["gazestream-sr-model"]
-    version: Literal[1]
+    version: Literal[1, 2]
     aois: Annotated[list[Name], Meta(min_length=2)]
     preprocessing: Preprocessing
     participants: int
@@ -56,6 +61,7 @@ class Document(Struct, frozen=True):
     components: Annotated[list[Component], Meta(min_length=1)]
     mean: Matrix
     scale: list[list[Annotated[float, Meta(ge=1e-100, le=1e100)]]]
+    groups: tuple[str, str] | None = None
 
     def __post_init__(self) -> None:
         size = len(self.aois)
@@ -116,9 +122,13 @@ class ScoreModel:
         """The score for the mean of `sr` over some trials."""
         z_scores = standardised(mean_sr, self._mean, self._scale, self._document.z_limit)
         projections = (self._loadings * z_scores).sum(axis=(1, 2))
-        errors = self._document.cv_rmse
+        errors, above_mean = self._document.cv_rmse, float(projections @ self._coefficients)
+        group = None
+        if groups := self._document.groups:
+            group = groups[1] if above_mean > 0 else groups[0]
         return Score(
-            predicted=self._document.intercept + float(projections @ self._coefficients),
+            predicted=self._document.intercept + above_mean,
             projections=projections.tolist(),
             cv_rmse=errors[trials - 1] if trials <= len(errors) else None,
+            group=group,
         )

@@ -4,7 +4,7 @@ import msgspec
 import numpy as np
 
 from gazestream.core.events import to_json
-from gazestream.fitting.sr.cohort import Cohort, Observations, Trial
+from gazestream.fitting.sr.cohort import Cohort, Observations, ScanpathTrial
 from gazestream_simulators.viewers import raven
 
 AREAS = raven.LAYOUT.areas
@@ -19,7 +19,7 @@ def small_cohort(participants=8, trials=4, seed=0):
         scores[name] = 28 * strategy.chance_correct(14)
         for number in range(trials):
             script = raven.script(number, strategy, rng, paper_length=True)
-            observed.append(Trial(name, str(number), [aoi for aoi, _ in script.targets]))
+            observed.append(ScanpathTrial(name, str(number), [aoi for aoi, _ in script.targets]))
     return Cohort(Observations(AREAS, observed), scores)
 
 

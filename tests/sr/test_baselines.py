@@ -2,21 +2,21 @@ import numpy as np
 import pytest
 
 from gazestream.core.errors import InputError
-from gazestream.fitting.sr.cohort import Cohort, Looks, Observations, Trial
+from gazestream.fitting.sr.cohort import Cohort, TimedFixations, Observations, ScanpathTrial
 from gazestream.fitting.sr.dwell import MEASURES, Dwell, Roles, dwell_rows, roles_for, trial_measures
 from gazestream.fitting.sr.transitions import transition_features
 from tests.sr.cohorts import AREAS
 
 
-def looks(aois, each_s=1.0):
+def fixations(aois, each_s=1.0):
     count = len(aois)
-    return Looks(list(aois), np.arange(count) * each_s, np.full(count, each_s), count * each_s)
+    return TimedFixations(list(aois), np.arange(count) * each_s, np.full(count, each_s), count * each_s)
 
 
 def answering(correct_by_item):
     """Participant n takes n + 1 seconds a look on the first item, and ten times that on the second."""
     trials = [
-        Trial(str(person), item, ["1", "R"], item, answer == "1", looks("1R", (person + 1) * 10**place))
+        ScanpathTrial(str(person), item, ["1", "R"], item, answer == "1", fixations("1R", (person + 1) * 10**place))
         for place, (item, answers) in enumerate(correct_by_item.items())
         for person, answer in enumerate(answers)
     ]
@@ -26,13 +26,13 @@ def answering(correct_by_item):
 
 
 def test_dwell_measures_equal_those_worked_by_hand():
-    found = trial_measures(looks(["1", "5", "5", "6", None, "R", "R", "2", "R", "9"]), Roles())
+    found = trial_measures(fixations(["1", "5", "5", "6", None, "R", "R", "2", "R", "9"]), Roles())
     expected = {"PTM": 0.6, "FT": 5, "LEz": 10, "NT": 2, "TR": 0.2, "MTDI": 0.4 - 0.2}
     assert dict(zip(MEASURES, found, strict=True)) == pytest.approx(expected)
 
 
 def test_without_a_toggle_its_latency_is_the_whole_trial():
-    assert trial_measures(looks("123"), Roles())[MEASURES.index("FT")] == 3
+    assert trial_measures(fixations("123"), Roles())[MEASURES.index("FT")] == 3
 
 
 def test_easy_items_are_decided_by_the_training_participants_alone():

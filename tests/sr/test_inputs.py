@@ -6,7 +6,7 @@ from gazestream.core.errors import InputError
 from gazestream.core.inputs import Fixation, TrialEnd, TrialStart
 from gazestream.core.layout import Aoi, Layout
 from gazestream.core.settings import Settings
-from gazestream.fitting.sr.cohort import Cohort, LeftOut, Observations, Trial
+from gazestream.fitting.sr.cohort import Cohort, LeftOut, Observations, ScanpathTrial
 from gazestream.fitting.sr.from_recordings import from_recordings
 from gazestream.fitting.sr.from_tables import from_tables, read_scores
 from gazestream.offline.analysis import analyse
@@ -55,8 +55,8 @@ def test_each_form_of_table_gives_the_same_scanpath(table, text):
 def test_times_count_from_the_first_fixation(table):
     text = "participant,trial,item,correct,aoi,start_s,duration_ms|p,1,x,TRUE,a,50,200|p,1,x,TRUE,b,50.5,250"
     (trial,) = from_tables([table(text)]).trials
-    assert (trial.item, trial.correct, trial.looks.latency_s) == ("x", True, 0.75)
-    assert list(trial.looks.start_s) == [0, 0.5]
+    assert (trial.item, trial.correct, trial.fixations.latency_s) == ("x", True, 0.75)
+    assert list(trial.fixations.start_s) == [0, 0.5]
 
 
 def test_days_are_joined_from_a_column_or_from_several_tables(table):
@@ -109,7 +109,7 @@ def test_scores_are_one_number_for_each_participant(table):
     ],
 )
 def test_a_cohort_is_refused_with_the_cause(scores, message):
-    trials = [Trial(name, "t", ["a", "b"]) for name in "12"]
+    trials = [ScanpathTrial(name, "t", ["a", "b"]) for name in "12"]
     with pytest.raises(InputError, match=message):
         Cohort(Observations(["a", "b"], trials, [LeftOut("3", "t", "lost")]), scores)
 
@@ -120,7 +120,7 @@ def test_recordings_give_scanpaths_times_and_the_trials_left_out():
     found = from_recordings([(Path("day1.xdf"), analysis)])
     (trial,) = found.trials
     assert trial[:5] == ("p", "1", ["a", "b"], "x", True)
-    assert [*trial.looks.start_s, trial.looks.latency_s] == pytest.approx([0.1, 1.1, 2.1, 3])
+    assert [*trial.fixations.start_s, trial.fixations.latency_s] == pytest.approx([0.1, 1.1, 2.1, 3])
     assert found.left_out == [("p", "0", "practice"), (None, "2", "no participant")]
     assert found.detector == "adaptive"
 

@@ -6,7 +6,7 @@ from sklearn.preprocessing import StandardScaler
 
 from gazestream.core.errors import InputError
 from gazestream.fitting.sr.accuracy import accuracy, all_but
-from gazestream.fitting.sr.cohort import Cohort, Observations, Trial
+from gazestream.fitting.sr.cohort import Cohort, Observations, ScanpathTrial
 from gazestream.fitting.sr.findings import as_text
 from gazestream.fitting.sr.permutation import permutation_test, predict_on_grid, shuffled
 from gazestream.fitting.sr.regression import decompose, regress
@@ -122,6 +122,6 @@ def test_the_error_curve_ends_where_most_participants_run_out_of_trials():
 
 
 def test_identical_participants_are_refused():
-    trials = [Trial(name, "1", list("abab")) for name in "pqrst"]
+    trials = [ScanpathTrial(name, "1", list("abab")) for name in "pqrst"]
     with pytest.raises(InputError, match="same mean SR"):
         study(Cohort(Observations(["a", "b"], trials), {name: ord(name) for name in "pqrst"}))

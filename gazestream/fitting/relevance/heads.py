@@ -29,9 +29,9 @@ class Example(NamedTuple):
 
 
 class Recipe(NamedTuple):
-    """The features that the first step always has, and whether it may select more. The second step selects."""
+    """How to fit a step: the features that it always has, and whether it may select more."""
 
-    features: Sequence[int]
+    features: Sequence[int] = ()
     selects: bool = True
     ridge: float = RIDGE
 
@@ -42,7 +42,7 @@ def example_from(trial: LabelledTrial, moments: Sequence[Floats], classes: Seque
     return Example(trial, np.concatenate(moments), np.concatenate([numbers[: len(rows)] for rows in moments]))
 
 
-def fit_head(examples: Sequence[Example], classes: int, recipe: Recipe) -> Head:
+def fit_head(examples: Sequence[Example], classes: int, recipes: tuple[Recipe, Recipe]) -> Head:
     """Every study counts alike, and a sentence counts once however many moments show it."""
     trials = [example.trial for example in examples]
     lengths = [len(example.classes) for example in examples]
@@ -65,7 +65,7 @@ def fit_head(examples: Sequence[Example], classes: int, recipe: Recipe) -> Head:
             terms[-1, WEIGHTS + step] = -_NEVER
             continue
         cases = Cases(features[rows, :-1], labels[rows] >= step, counts[rows], studies[rows])
-        given, selects, ridge = recipe if step == 1 else Recipe(())
+        given, selects, ridge = recipes[step - 1]
         columns = useful_features(cases, folds[rows], given) if selects else list(given)
         weights, constant = fit_logistic(cases._replace(features=cases.features[:, columns]), ridge)
         terms[[*columns, -1], WEIGHTS + step] = [*weights, constant]

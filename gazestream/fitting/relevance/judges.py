@@ -98,7 +98,8 @@ class LayoutControl:
             Example(trial, self._features(trial), trial.class_numbers(classes, list(trial.sizes)))
             for trial in trials
         ]
-        self._head = fit_head(examples, len(classes), Recipe(range(4), selects=False))
+        recipe = Recipe(range(4), selects=False)
+        self._head = fit_head(examples, len(classes), (recipe, recipe))
 
     def judge(self, trial: LabelledTrial, names: Sequence[str]) -> Judgement:
         places = {name: place for place, name in enumerate(trial.sizes)}
@@ -117,7 +118,8 @@ class DwellControl:
 
     def __init__(self, trials: Sequence[LabelledTrial], classes: Sequence[ClassName]) -> None:
         examples = [example_from(trial, [_dwell(trial).at_end], classes) for trial in trials if trial.read]
-        self._head = fit_head(examples, len(classes), Recipe([0], selects=False))
+        recipe = Recipe([0], selects=False)
+        self._head = fit_head(examples, len(classes), (recipe, recipe))
 
     def at_end(self, trial: LabelledTrial, reason: str | None) -> Judgement:
         return self._head.judge(_dwell(trial).at_end)

@@ -15,7 +15,6 @@ from gazestream.fitting.options import TrainingMethod
 from gazestream.fitting.relevance.baum_welch import baum_welch
 from gazestream.fitting.relevance.discriminative import extended_baum_welch
 from gazestream.fitting.relevance.heads import Recipe, base_rate, example_from, fit_head
-from gazestream.fitting.relevance.logistic import RIDGE
 from gazestream.fitting.relevance.trials import UNLABELLED, LabelledTrial
 from gazestream.relevance.classes import CLASSES, ClassName
 from gazestream.relevance.context import feature_names
@@ -42,13 +41,12 @@ _MOMENTS_PER_TRIAL = 16
 
 # Every context model has these: time per word, and time on the words that got most.
 _ALWAYS = ("time", "peak")
-# The features and the ridge of a model for other people's tasks. At an ordinary end, an evenly read text
-# gives all its sentences the same score. The strong ridge spreads the weight over similar features.
-_PORTABLE: dict[Moment, tuple[tuple[str, ...], float]] = {
-    "live": (("depth", "peak", "settling", "current"), RIDGE),
-    "found": (("depth", "peak", "settling", "current"), RIDGE),
-    "ended": (("time", "peak", "settling"), 300.0),
-}
+_PORTABLE_TITLES = ("depth", "peak", "settling", "current")
+# At an ordinary end, an evenly read text gives all its sentences the same score. A strong ridge spreads the
+# weight over similar features, which is safer on a new task.
+_PORTABLE_END, _PORTABLE_END_RIDGE = ("time", "peak", "settling"), 300.0
+# Trials that ended as `found` teach that end too, so it must not learn that the last sentence is correct.
+_PORTABLE_END_CORRECT = ("peak", "coverage", "first_viewing_correct")
 
 
 def classes_in(trials: Sequence[LabelledTrial]) -> list[ClassName]:
@@ -172,9 +170,7 @@ class Training:
             if moment != "live" and not _teaches(trials):
                 continue
             examples = [example_from(t, _moments(t, model, moment), self._classes) for t in trials]
-            given, ridge = _PORTABLE[moment] if portable else (_ALWAYS, RIDGE)
-            recipe = Recipe([names.index(name) for name in given], not portable, ridge)
-            head = fit_head(examples, len(self._classes), recipe)
+            head = fit_head(examples, len(self._classes), _recipes(names, moment, portable))
             terms[moment] = {
                 name: Term(row[LOW], row[HIGH], row[WEIGHTS:])
                 for name, row in zip(names, head.terms.tolist(), strict=True)
@@ -182,6 +178,20 @@ class Training:
             }
             thresholds[moment] = base_rate(trials)
         return Context(terms["live"], None, terms.get("found"), terms.get("ended"), thresholds)
+
+
+def _recipes(names: list[str], moment: Moment, portable: bool) -> tuple[Recipe, Recipe]:
+    """How to fit a head's two steps."""
+
+    def columns(features: Sequence[str]) -> list[int]:
+        return [names.index(feature) for feature in features if feature in names]
+
+    if not portable:
+        return Recipe(columns(_ALWAYS)), Recipe()
+    if moment != "ended":
+        return Recipe(columns(_PORTABLE_TITLES), selects=False), Recipe()
+    first = Recipe(columns(_PORTABLE_END), selects=False, ridge=_PORTABLE_END_RIDGE)
+    return first, Recipe(columns(_PORTABLE_END_CORRECT), selects=False)
 
 
 def _studies_with(trials: Sequence[LabelledTrial], classes: Sequence[ClassName]) -> set[str]:

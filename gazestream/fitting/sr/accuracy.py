@@ -8,10 +8,11 @@ from msgspec import Struct
 from gazestream.core.samples import Floats, Ints
 
 
-class Accuracy(Struct, frozen=True):
-    """`r2` is on the training data; the rest is leave-one-out.
+class Accuracy(Struct, frozen=True, omit_defaults=True):
+    """A model's figures. `r2` is on the training data; the rest is leave-one-out.
 
     `cv_r2` is the paper's squared correlation. It hides a negative `cv_r`, which `cv_q2`, 1 - SSE/SST, shows.
+    The last two are for scores of 0 and 1, which stand for two groups.
     """
 
     r2: float
@@ -19,6 +20,8 @@ class Accuracy(Struct, frozen=True):
     cv_r: float
     cv_q2: float
     cv_rmse: float
+    cv_auc: float | None = None
+    cv_balanced_accuracy: float | None = None
 
 
 class Row(Struct, frozen=True):
@@ -41,7 +44,21 @@ def accuracy(fitted: Floats, held_out: Floats, scores: Floats) -> Accuracy:
     r, error = float(correlation(held_out, scores)), float(np.mean((held_out - scores) ** 2))
     variance = float(scores.var())
     r2 = 1 - float(np.mean((fitted - scores) ** 2)) / variance
-    return Accuracy(r2, r**2, r, 1 - error / variance, error**0.5)
+    figures = r2, r**2, r, 1 - error / variance, error**0.5
+    if set(scores.tolist()) != {0, 1}:
+        return Accuracy(*figures)
+    leaning = leanings(held_out, scores)
+    first, second = leaning[scores == 0], leaning[scores == 1]
+    auc = (1 + np.sign(second[:, None] - first).mean()) / 2
+    return Accuracy(*figures, float(auc), float((first <= 0).mean() + (second > 0).mean()) / 2)
+
+
+def leanings(held_out: Floats, scores: Floats) -> Floats:
+    """Each held-out prediction less the mean score of its fold. Above 0 means the second of two groups.
+
+    A cut at the mean, and not at a half, finds a small group as readily as a large one.
+    """
+    return np.asarray((held_out - (scores.sum() - scores) / (len(scores) - 1)).round(12))
 
 
 def all_but(held_out: int, count: int) -> Ints:

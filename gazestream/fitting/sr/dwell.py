@@ -8,7 +8,7 @@ import numpy as np
 from gazestream.core.errors import InputError, listed
 from gazestream.core.samples import Floats, Ints
 from gazestream.fitting.sr.accuracy import Row, cross_validate
-from gazestream.fitting.sr.cohort import Cohort, Looks
+from gazestream.fitting.sr.cohort import Cohort, TimedFixations
 
 MEASURES = ("PTM", "FT", "LEz", "NT", "TR", "MTDI")
 _ON_EASY_ITEMS = ("LEz", "NT", "TR")
@@ -53,30 +53,30 @@ def roles_for(areas: Sequence[str], cells: list[str] | None, response: list[str]
     return roles
 
 
-def trial_measures(looks: Looks, roles: Roles) -> list[float]:
+def trial_measures(fixations: TimedFixations, roles: Roles) -> list[float]:
     """In the order of `MEASURES`. A toggle goes from the matrix to the responses; without one, FT is all."""
     codes = {name: cell for cell, name in enumerate(roles.cells, 1)} | dict.fromkeys(
         roles.response, _RESPONSE
     )
-    places = np.array([codes.get(name or "", _OUTSIDE) for name in looks.aois], np.int64)
-    shares = np.bincount(places, looks.duration_s, _RESPONSE + 1) / looks.latency_s
+    places = np.array([codes.get(name or "", _OUTSIDE) for name in fixations.aois], np.int64)
+    shares = np.bincount(places, fixations.duration_s, _RESPONSE + 1) / fixations.latency_s
     matrix, upper_left = shares[1:_RESPONSE].sum(), shares.take(_UPPER_LEFT_CELLS).sum()
     inside = places != _OUTSIDE
     responding = places[inside] == _RESPONSE
-    toggles_s = looks.start_s[inside][1:][responding[1:] & ~responding[:-1]]
-    first_s, toggles = toggles_s[0] if len(toggles_s) else looks.latency_s, len(toggles_s)
-    return [matrix, first_s, looks.latency_s, toggles, toggles / looks.latency_s, 2 * upper_left - matrix]
+    toggles_s = fixations.start_s[inside][1:][responding[1:] & ~responding[:-1]]
+    first_s, toggles = toggles_s[0] if len(toggles_s) else fixations.latency_s, len(toggles_s)
+    return [matrix, first_s, fixations.latency_s, toggles, toggles / fixations.latency_s, 2 * upper_left - matrix]
 
 
 class Dwell:
-    """Which items are easy depends on the answers, so each fold decides it from its training participants."""
+    """A cohort's dwell measures. Each fold decides which items are easy from its training participants."""
 
     def __init__(self, cohort: Cohort, roles: Roles) -> None:
         timed = [
-            (person, trial, trial_measures(trial.looks, roles))
+            (person, trial, trial_measures(trial.fixations, roles))
             for person, trials in enumerate(cohort.trials)
             for trial in trials
-            if trial.looks
+            if trial.fixations
         ]
         self._scores = cohort.scores
         self._person = np.array([person for person, _, _ in timed])
@@ -121,7 +121,7 @@ class Dwell:
 
 
 def dwell_rows(cohort: Cohort, roles: Roles | None) -> Iterator[Row]:
-    if not all(any(trial.looks for trial in trials) for trials in cohort.trials):
+    if not all(any(trial.fixations for trial in trials) for trials in cohort.trials):
         return (Row(model, needs="fixation times") for model in _MODELS)
     if roles is None:
         return (Row(model, needs="--cells and --response") for model in _MODELS)

@@ -1,41 +1,17 @@
 """The report's figures, after the paper's figures 2 to 4, as SVG."""
 
-import io
 import math
-import warnings
-from collections.abc import Callable
-from typing import Any
 
-import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from gazestream.core.samples import Floats, Ints
+from gazestream.fitting.page import BLUE, GREY, RED
 from gazestream.fitting.sr.study import Study
 
-_STYLE: dict[Any, Any] = {
-    "font.size": 9,
-    "axes.titlesize": 10,
-    "axes.titlelocation": "left",
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "svg.fonttype": "none",
-    "svg.hashsalt": "gazestream",
-    "text.parse_math": False,
-}
-_BLUE, _RED, _GREY = "#2166ac", "#b2182b", "#999999"
-_MAX_TICKS, _MAX_LABEL = 14, 3
-
-
-def svg(draw: Callable[[Figure, Study], None], study: Study) -> bytes:
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # The browser draws the text, in its own fonts.
-        figure, file = Figure(), io.BytesIO()
-        draw(figure, study)
-        figure.savefig(file, format="svg", metadata={"Date": None, "Creator": None})
-    return file.getvalue()
+_MAX_TICKS, _MAX_LABEL, _MAX_GROUP_LABEL = 14, 3, 24
 
 
 def key(areas: list[str]) -> str:
@@ -75,20 +51,24 @@ def _about_zero(*features: Floats) -> tuple[float, float]:
     return -limit, limit
 
 
-def _scatter(axes: Axes, observed: Floats, predicted: Floats, title: str) -> None:
+def _scatter(axes: Axes, study: Study, predicted: Floats, title: str) -> None:
+    observed, groups = study.cohort.scores, study.cohort.groups
     middle = float(observed.mean())
-    axes.axline((middle, middle), slope=1, color=_GREY, linewidth=0.8)
-    axes.plot(observed, predicted, "o", color=_BLUE, alpha=0.75, markersize=5)
+    axes.axline((middle, middle), slope=0 if groups else 1, color=GREY, linewidth=0.8)
+    axes.plot(observed, predicted, "o", color=BLUE, alpha=0.75, markersize=5)
     axes.set(title=title, xlabel="Observed score", ylabel="Predicted score")
+    if groups:
+        axes.set_xticks([0, 1], [group[:_MAX_GROUP_LABEL] for group in groups])
+        axes.set(xlabel="Group", xlim=(-0.5, 1.5))
 
 
 def _scanpath(axes: Axes, study: Study, visits: Ints, title: str) -> None:
-    axes.plot(np.arange(1, len(visits) + 1), visits, ".-", color=_BLUE, linewidth=0.6, markersize=3)
+    axes.plot(np.arange(1, len(visits) + 1), visits, ".-", color=BLUE, linewidth=0.6, markersize=3)
     axes.set_yticks(*_ticks(study))
     axes.set(title=title, xlabel="Visit", ylabel="AOI", ylim=(len(study.cohort.areas) - 0.5, -0.5))
 
 
-def components(figure: Figure, study: Study) -> None:
+def components(study: Study, figure: Figure) -> None:
     regression = study.fit.regression
     *panels, weights, scores = _panels(figure, 2)
     for number, axes in enumerate(panels):
@@ -101,10 +81,10 @@ def components(figure: Figure, study: Study) -> None:
             axes, study, regression.basis.loadings[number], title, _about_zero(*regression.basis.loadings)
         )
     _heatmap(weights, study, regression.weights, "(c) Prediction weights", _about_zero(regression.weights))
-    _scatter(scores, study.cohort.scores, study.fitted, f"(d) Fit, R² = {regression.shares.sum():.2f}")
+    _scatter(scores, study, study.fitted, f"(d) Fit, R² = {regression.shares.sum():.2f}")
 
 
-def strategies(figure: Figure, study: Study) -> None:
+def strategies(study: Study, figure: Figure) -> None:
     order, everyone = np.argsort(study.fitted), study.features.mean(axis=0)
     third = max(len(order) // 3, 1)
     groups = {"Top": order[::-1][:third], "Bottom": order[:third]}
@@ -120,22 +100,22 @@ def strategies(figure: Figure, study: Study) -> None:
         _heatmap(deviation, study, deviations[row], f"({c}) Less the grand mean", _about_zero(*deviations))
 
 
-def validation(figure: Figure, study: Study) -> None:
+def validation(study: Study, figure: Figure) -> None:
     weights, scores, errors, null = _panels(figure, 2)
     mean_weights = np.mean([fold.fit.regression.weights for fold in study.folds], axis=0)
     _heatmap(weights, study, mean_weights, "(a) Mean weights over the folds", _about_zero(mean_weights))
-    _scatter(scores, study.cohort.scores, study.held_out, f"(b) Held out, r = {study.accuracy.cv_r:.2f}")
+    _scatter(scores, study, study.held_out, f"(b) Held out, r = {study.accuracy.cv_r:.2f}")
 
     rmse = study.rmse_by_trials
-    errors.plot(np.arange(1, len(rmse) + 1), rmse, ".-", color=_BLUE, label="This model")
-    errors.axhline(study.cohort.scores.std(), color=_GREY, linestyle="--", label="SD of the scores")
+    errors.plot(np.arange(1, len(rmse) + 1), rmse, ".-", color=BLUE, label="This model")
+    errors.axhline(study.cohort.scores.std(), color=GREY, linestyle="--", label="SD of the scores")
     errors.set(title="(c) Held-out error", xlabel="Trials so far", ylabel="RMS error", ylim=(0, None))
     errors.xaxis.set_major_locator(MaxNLocator(integer=True))
     errors.legend(frameon=False)
 
     test = study.permutation
-    null.stairs(*np.histogram(test.null_cv_r, 40, (-1, 1)), fill=True, color=_GREY, label="Shuffled scores")
-    null.axvline(test.grid_cv_r, color=_RED, label="True scores")
+    null.stairs(*np.histogram(test.null_cv_r, 40, (-1, 1)), fill=True, color=GREY, label="Shuffled scores")
+    null.axvline(test.grid_cv_r, color=RED, label="True scores")
     null.set(
         title=f"(d) Permutation test, p = {test.p:.3g}", xlabel="Held-out r, on the grid", ylabel="Shuffles"
     )

@@ -1,16 +1,16 @@
 """A fit's findings as text, for the terminal and the report."""
 
-from collections import Counter
 from statistics import mean, median, stdev
 
-import msgspec
-
 from gazestream.core.errors import listed
+from gazestream.fitting.distinct import left_out_text
+from gazestream.fitting.output import text_table
 from gazestream.fitting.sr.accuracy import Row
 from gazestream.fitting.sr.search import BOUNDS
 from gazestream.fitting.sr.study import Study
 
-MODEL_COLUMNS = ("Model", "R2", "cv r2", "cv r", "cv 1-SSE/SST", "cv RMSE")
+_SCORE_COLUMNS = ("Model", "R2", "cv r2", "cv r", "cv 1-SSE/SST", "cv RMSE")
+_GROUP_COLUMNS = ("Model", "R2", "cv r", "cv 1-SSE/SST", "cv AUC", "cv balanced accuracy")
 
 _VARIANTS = {
     "keep_repeats": "repeats kept",
@@ -25,11 +25,18 @@ def score_text(value: float) -> str:
     return f"{value:.2f}" if abs(value) >= 1 else f"{value:#.3g}"
 
 
-def model_cells(row: Row) -> list[str]:
-    if row.accuracy is None:
+def model_table(study: Study) -> tuple[tuple[str, ...], list[list[str]]]:
+    """The header and the rows of the table of models."""
+    grouped = study.cohort.groups is not None
+    return _GROUP_COLUMNS if grouped else _SCORE_COLUMNS, [_cells(row, grouped) for row in study.table]
+
+
+def _cells(row: Row, grouped: bool) -> list[str]:
+    if (a := row.accuracy) is None:
         return [row.model, f"needs {row.needs}"]
-    *shares, rmse = msgspec.structs.astuple(row.accuracy)
-    return [row.model, *(f"{share:.2f}" for share in shares), score_text(rmse)]
+    if grouped:
+        return [row.model, *(f"{x:.2f}" for x in (a.r2, a.cv_r, a.cv_q2, a.cv_auc, a.cv_balanced_accuracy))]
+    return [row.model, *(f"{x:.2f}" for x in (a.r2, a.cv_r2, a.cv_r, a.cv_q2)), score_text(a.cv_rmse)]
 
 
 def _parameter(study: Study, name: str) -> str:
@@ -50,20 +57,22 @@ def summary(study: Study) -> list[str]:
         f"Permutation test, with alpha and gamma from a grid: held-out r = {test.grid_cv_r:.2f}, "
         f"p = {test.p:.3g} ({len(test.null_cv_r)} shuffles).",
     ]
+    if cohort.groups:
+        first, second = (f"{name} ({(cohort.scores == code).sum()})" for code, name in enumerate(cohort.groups))
+        sentences.append(
+            f"Two groups, scored 0 for {first} and 1 for {second}. Held out: AUC = "
+            f"{study.accuracy.cv_auc:.2f}, balanced accuracy = {study.accuracy.cv_balanced_accuracy:.2f}."
+        )
     if test.p > 0.05 or study.accuracy.cv_q2 <= 0:
-        sentences.append("These data do not show that the model predicts scores; do not rely on it.")
+        what = "tells the groups apart" if cohort.groups else "predicts scores"
+        sentences.append(f"These data do not show that the model {what}; do not rely on it.")
     for name in ("alpha", "gamma"):
         if not BOUNDS[0] + 0.005 < getattr(learning, name) < BOUNDS[1] - 0.005:
             sentences.append(f"Note: {name} ended at a limit of the search, {BOUNDS[0]} to {BOUNDS[1]}.")
-    if causes := Counter(trial.cause for trial in cohort.observations.left_out):
-        sentences.append(
-            f"Trials left out: {', '.join(f'{count} {cause}' for cause, count in causes.items())}."
-        )
+    if left_out := cohort.observations.left_out:
+        sentences.append(f"Trials left out: {left_out_text(left_out)}.")
     return sentences + [f"Note: {note}" for note in cohort.observations.notes]
 
 
 def as_text(study: Study) -> str:
-    rows = [list(MODEL_COLUMNS), *map(model_cells, study.table)]
-    model_width, widths = max(len(row[0]) for row in rows), [max(len(name), 5) for name in MODEL_COLUMNS[1:]]
-    table = ["  ".join([model.ljust(model_width), *map(str.rjust, cells, widths)]) for model, *cells in rows]
-    return "\n".join([*table, "", *summary(study)])
+    return "\n".join([text_table(*model_table(study)), "", *summary(study)])

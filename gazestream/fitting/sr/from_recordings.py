@@ -4,13 +4,27 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from gazestream.core.errors import InputError, listed
-from gazestream.fitting.sr.cohort import LeftOut, Looks, Observations, Trial
+from gazestream.core.events import TrialResult
+from gazestream.core.settings import Settings
+from gazestream.fitting.distinct import Distinct, candidate_from, left_out_text
+from gazestream.fitting.sr.cohort import TimedFixations, Observations, ScanpathTrial
 from gazestream.offline.analysis import AnalysedTrial, Analysis
+from gazestream.offline.selection import Selection
 from gazestream.recordings.files import stem
+
+
+class _Recorded(NamedTuple):
+    """A trial, with its AOIs and where it came from."""
+
+    trial: ScanpathTrial
+    areas: list[str]
+    file: Path
+    settings: Settings
 
 
 def _compiled(text: str | None) -> re.Pattern[str]:
@@ -27,12 +41,12 @@ def _id_from_name(path: Path, pattern: re.Pattern[str]) -> str:
     return name
 
 
-def _looks(trial: AnalysedTrial) -> Looks | None:
+def _timed(trial: AnalysedTrial) -> TimedFixations | None:
     start_s = np.array([fixation.start_s for fixation in trial.fixations])
     end_s = np.array([fixation.end_s for fixation in trial.fixations])
     latency_s = trial.result.end_s - trial.result.start_s
     aois = [fixation.aoi for fixation in trial.fixations]
-    return Looks(aois, start_s - trial.result.start_s, end_s - start_s, latency_s) if latency_s > 0 else None
+    return TimedFixations(aois, start_s - trial.result.start_s, end_s - start_s, latency_s) if latency_s > 0 else None
 
 
 def _one_set(sets: list[list[str]]) -> list[str]:
@@ -45,54 +59,64 @@ def _one_set(sets: list[list[str]]) -> list[str]:
 
 
 def from_recordings(
-    analyses: Iterable[tuple[Path, Analysis]], id_pattern: str | None = None, aois: list[str] | None = None
+    analyses: Iterable[tuple[Path, Analysis]],
+    id_pattern: str | None = None,
+    aois: list[str] | None = None,
+    selection: Selection | None = None,
 ) -> Observations:
     """A file that names no participant gets one from its name. `aois` keeps the trials with just those."""
-    found, pattern = Observations([], []), _compiled(id_pattern)
-    sets: list[list[str]] = []
-    first_seen: dict[object, Path] = {}
+    pattern, selection = _compiled(id_pattern), selection or Selection({})
+    distinct = Distinct[_Recorded]()
     for path, analysis in analyses:
-        _adopt_preprocessing(found, path, analysis)
-        found.notes += [f"{path}: {note}" for note in analysis.summary["notes"]]
-        if not any(trial.result.sr for trial in analysis.trials):
-            raise InputError(f"{path} has no trial with AOIs; give them with --layout")
+        distinct.notes += [f"{path}: {note}" for note in analysis.summary["notes"]]
+        if not analysis.trials:
+            distinct.notes.append(f"{path} has no trials")
         named = any(trial.result.participant for trial in analysis.trials)
         for trial in analysis.trials:
             result = trial.result
             participant = result.participant if named else _id_from_name(path, pattern)
+            candidate = candidate_from(path, analysis, trial, participant, selection)
             areas = result.sr.aois if result.sr else []
-            cause = result.excluded or (None if result.scanpath else "empty")
-            if aois and set(areas) != set(aois):
-                cause = "other AOIs"
+            cause = _cause(result, areas, aois)
             if cause or participant is None:
-                found.left_out.append(LeftOut(participant, result.trial, cause or "no participant"))
+                distinct.left_out.append(candidate.left_out(cause or "no participant"))
                 continue
-            identity = participant, result.trial, result.start_s, result.end_s, tuple(result.scanpath)
-            if (other := first_seen.setdefault(identity, path)) is not path:
-                raise InputError(f"{other} and {path} hold the same trial, {result.trial!r}; give only one")
-            sets.append(areas)
-            found.trials.append(
-                Trial(participant, result.trial, result.scanpath, result.item, result.correct, _looks(trial))
-            )
-    if not sets:
-        causes = Counter(trial.cause for trial in found.left_out)
-        raise InputError(
-            f"every trial is left out: {', '.join(f'{n} {cause}' for cause, n in causes.items())}"
-        )
-    found.areas = aois or _one_set(sets)
-    return found
+            own = ScanpathTrial(participant, result.trial, result.scanpath, result.item, result.correct, _timed(trial))
+            distinct.offer(candidate, _Recorded(own, areas, path, analysis.settings))
+    chosen = distinct.choose()
+    if not chosen:
+        causes = left_out_text(distinct.left_out) or "the files have none"
+        raise InputError(f"no trial can be used: {causes}")
+    _check_alike(chosen)
+    return Observations(
+        aois or _one_set([recorded.areas for recorded in chosen]),
+        [recorded.trial for recorded in chosen],
+        distinct.left_out,
+        distinct.notes,
+        chosen[0].settings.detector,
+        chosen[0].settings.lines,
+    )
 
 
-def _adopt_preprocessing(found: Observations, path: Path, analysis: Analysis) -> None:
+def _cause(result: TrialResult, areas: list[str], wanted: list[str] | None) -> str | None:
+    """Why a trial cannot be used, if it cannot."""
+    if result.excluded not in (None, "empty"):
+        return result.excluded
+    if not areas:
+        return "no AOIs; give --layout"
+    if wanted and set(areas) != set(wanted):
+        return "other AOIs"
+    return None if result.scanpath else "empty"
+
+
+def _check_alike(chosen: list[_Recorded]) -> None:
     """The service's recordings bring their own settings, and a model can hold only one of each."""
-    settings = analysis.settings
-    for name, before, now in (
-        ("detector", found.detector, settings.detector),
-        ("lines", found.lines, settings.lines),
-    ):
-        if before not in (None, now):
-            raise InputError(
-                f"{path} was recorded with {name} {now!r}, and the files before it with {before!r}; "
-                f"choose one for all with --{name}"
-            )
-    found.detector, found.lines = settings.detector, settings.lines
+    first = chosen[0]
+    for recorded in chosen:
+        for name in ("detector", "lines"):
+            before, now = getattr(first.settings, name), getattr(recorded.settings, name)
+            if before != now:
+                raise InputError(
+                    f"{recorded.file} was recorded with {name} {now!r}, and {first.file} with {before!r}; "
+                    f"choose one for all with --{name}"
+                )

@@ -2,23 +2,27 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from gazestream.core.errors import InputError, listed
 from gazestream.core.samples import Floats, Ints
-from gazestream.fitting.sr.cohort import LeftOut, Looks, Observations, Trial
+from gazestream.fitting.distinct import REPLAYED, SIMULATED, Candidate, Distinct, is_included
+from gazestream.fitting.sr.cohort import TimedFixations, Observations, ScanpathTrial
 from gazestream.fitting.sr.names import in_natural_order
+from gazestream.offline.selection import Selection
+from gazestream.recordings.files import stem
 from gazestream.tables import Table, read_table
 
 T = TypeVar("T")
 
 _PARTICIPANT = ("participant", "participant_id", "subject")
 _NOTHING = {"", ".", "-", "na", "n/a", "#n/a", "nan", "none", "null"}
+_NUMBER = re.compile(r"[-+]?[\d.,]+([eE][-+]?\d+)?")
 _TRUTHS = {
     **dict.fromkeys(("1", "1.0", "true", "yes", "y", "correct"), True),
     **dict.fromkeys(("0", "0.0", "false", "no", "n", "incorrect"), False),
@@ -42,16 +46,37 @@ def _filled_numbers(table: Table, name: str) -> Floats:
     return values
 
 
-def read_scores(path: Path) -> dict[str, float]:
-    table = read_table(path, [_PARTICIPANT, "score"])
+def read_scores(path: Path, column: str | None = None) -> tuple[dict[str, float], tuple[str, str] | None]:
+    """Each participant's score or, as 0 and 1, their group; and the two groups' names, if there are groups.
+
+    A column holds groups if it is named `group`, or if it has no number.
+    """
+    table = read_table(path, [_PARTICIPANT, column or ("score", "group")])
+    column = column or ("score" if "score" in table else "group")
+    cells = _filled(table, column)
+    groups = None
+    if column.lower() == "group" or not any(_NUMBER.fullmatch(c) or c.lower() in _NOTHING for c in cells):
+        groups = _two_groups(table, column, cells)
+        values = [float(cell.casefold() == groups[1].casefold()) for cell in cells]
+    else:
+        values = _filled_numbers(table, column).tolist()
     scores: dict[str, float] = {}
-    for row, (name, score) in enumerate(
-        zip(_filled(table, *_PARTICIPANT), _filled_numbers(table, "score"), strict=True)
-    ):
+    for row, (name, score) in enumerate(zip(_filled(table, *_PARTICIPANT), values, strict=True)):
         if name in scores:
             raise InputError(f"{table.where(row)}: {name!r} has a second score; give one for all their days")
-        scores[name] = float(score)
-    return scores
+        scores[name] = score
+    return scores, groups
+
+
+def _two_groups(table: Table, column: str, cells: list[str]) -> tuple[str, str]:
+    spellings = {cell.casefold(): cell for cell in reversed(cells)}
+    names = [spellings[key] for key in in_natural_order(spellings)]
+    if len(names) != 2:
+        raise InputError(
+            f"{table.header.path}: {column!r} must hold scores or the names of two groups, "
+            f"and it has {listed(names)}"
+        )
+    return names[0], names[1]
 
 
 def _optional(table: Table, name: str) -> list[str | None]:
@@ -79,19 +104,43 @@ def _seconds(table: Table, name: str) -> Floats | None:
     return None
 
 
+class _Entry(NamedTuple):
+    """A table's trial, with what the table says about it. `occasion` tells apart trials of one name."""
+
+    trial: ScanpathTrial
+    occasion: tuple[str | None, ...]
+    file: Path
+    excluded: str | None
+    origin: str | None
+
+
 class _Rows:
-    """One scanpath table. Its trials are runs of rows with one participant, day and trial."""
+    """One scanpath table. Its trials are runs of rows with one participant, day and trial.
+
+    The tables of `analyze` also say which file a trial is from, and whether it counts.
+    """
 
     _DAYS = "if trial names repeat from day to day, add a 'day' column"
 
     def __init__(self, path: Path) -> None:
-        self._table = table = read_table(path, [_PARTICIPANT, "trial", ("aoi", "scanpath")])
-        days = _optional(table, "day"), _optional(table, "session")
+        table = read_table(path, [_PARTICIPANT, "trial", ("aoi", "scanpath")])
+        analysed = "trial_index" in table and "excluded" in table
+        if analysed:
+            table = table.only(np.array([index is not None for index in table.text("trial_index")], bool))
+        self._table, self._path = table, path
+        self._files, self._excluded, self._origins = (
+            _optional(table, name) if analysed else [None] * len(table) for name in ("file", "excluded", "origin")
+        )
+        if analysed:
+            days = self._files, _optional(table, "trial_index")
+        else:
+            days = _optional(table, "day"), _optional(table, "session")
         self._keys = list(zip(_filled(table, *_PARTICIPANT), _filled(table, "trial"), *days, strict=True))
         self._items = _optional(table, "item")
         self._correct, self._practice = _flags(table, "correct"), _flags(table, "practice")
         self._by_fixation = "aoi" in table
-        self._cells = _optional(table, "aoi" if self._by_fixation else "scanpath")
+        column = "aoi" if self._by_fixation else "scanpath"
+        self._cells = table.text(column) if analysed else _optional(table, column)
         self._separator = (
             r"[,;]" if any(re.search("[,;]", cell or "") for cell in set(self._cells)) else r"\s"
         )
@@ -100,13 +149,12 @@ class _Rows:
             self._start_s, self._duration_s = _seconds(table, "start"), _seconds(table, "duration")
             if self._start_s is not None and (end_s := _seconds(table, "end")) is not None:
                 self._duration_s = end_s - self._start_s
-            if self._duration_s is not None and self._duration_s.min() < 0:
+            if self._duration_s is not None and (self._duration_s < 0).any():
                 raise InputError(f"{table.where(int(self._duration_s.argmin()))}: it ends before it starts")
             numbered = self._start_s is None and "fixation" in table
             self._order = _filled_numbers(table, "fixation") if numbered else self._start_s
 
-    def trials(self) -> Iterator[tuple[Trial, bool]]:
-        """Each trial, and whether it is practice."""
+    def trials(self) -> Iterator[_Entry]:
         seen = set()
         for key, run in groupby(range(len(self._keys)), self._keys.__getitem__):
             rows = list(run)
@@ -116,12 +164,20 @@ class _Rows:
                     f"keep a trial's rows together or, {self._DAYS}"
                 )
             seen.add(key)
-            aois, looks = (
+            aois, fixations = (
                 self._fixations(np.array(rows)) if self._by_fixation else (self._split(rows[0]), None)
             )
             item, correct = self._one(self._items, rows, "item"), self._one(self._correct, rows, "correct")
-            trial = Trial(key[0], key[1], [name for name in aois if name], item, correct, looks)
-            yield trial, bool(self._one(self._practice, rows, "practice"))
+            trial = ScanpathTrial(key[0], key[1], [name for name in aois if name], item, correct, fixations)
+            practice = self._one(self._practice, rows, "practice")
+            file, excluded, origin = self._files[rows[0]], self._excluded[rows[0]], self._origins[rows[0]]
+            yield _Entry(
+                trial,
+                key[2:],
+                Path(file or self._path),
+                "practice" if practice else excluded,
+                origin if origin in (REPLAYED, SIMULATED) else None,
+            )
 
     def _one(self, column: Sequence[T | None], rows: list[int], name: str) -> T | None:
         values = set(column[rows[0] : rows[-1] + 1]) - {None}
@@ -136,7 +192,7 @@ class _Rows:
         parts = re.split(self._separator, (self._cells[row] or "").strip("[]"))
         return [None if (name := part.strip(" '\"")).lower() in _NOTHING else name for part in parts]
 
-    def _fixations(self, rows: Ints) -> tuple[list[str | None], Looks | None]:
+    def _fixations(self, rows: Ints) -> tuple[list[str | None], TimedFixations | None]:
         if self._order is not None:
             rows = rows[np.argsort(self._order[rows], kind="stable")]
             clashes = np.diff(self._order[rows]) == 0
@@ -154,7 +210,7 @@ class _Rows:
         start_s = duration_s.cumsum() - duration_s if self._start_s is None else self._start_s[rows]
         start_s = start_s - start_s[0]
         latency_s = float(start_s[-1] + duration_s[-1])
-        return aois, Looks(aois, start_s, duration_s, latency_s) if latency_s > 0 else None
+        return aois, TimedFixations(aois, start_s, duration_s, latency_s) if latency_s > 0 else None
 
 
 def _areas(names: Sequence[str]) -> list[str]:
@@ -165,27 +221,52 @@ def _areas(names: Sequence[str]) -> list[str]:
     return in_natural_order(names)
 
 
-def from_tables(paths: Sequence[Path], aois: list[str] | None = None) -> Observations:
+def from_tables(
+    paths: Sequence[Path], aois: list[str] | None = None, selection: Selection | None = None
+) -> Observations:
     """The AOIs are the names in the tables; given `aois`, any other name is a fixation on no AOI."""
-    if len({path.resolve() for path in paths}) < len(paths):
-        raise InputError("one scanpath table is given twice")
-    trials = [pair for path in paths for pair in _Rows(path).trials()]
-    if all(len(trial.scanpath) < 2 for trial, _ in trials):
+    selection = selection or Selection({})
+    distinct, used_names = Distinct[ScanpathTrial](), set[str]()
+    ignored: Counter[str] = Counter()
+    for path in paths:
+        listed_trials = list(_Rows(path).trials())
+        for entry, fingerprint in zip(listed_trials, _fingerprints(listed_trials), strict=True):
+            trial = entry.trial
+            names = selection.names_of(trial.name, trial.participant, file=stem(entry.file))
+            used_names |= names
+            included = is_included(selection, names)
+            candidate = Candidate(trial.participant, trial.name, entry.file, fingerprint, entry.origin, included)
+            scanpath = [name for name in trial.scanpath if not aois or name in aois]
+            if not (cause := selection.verdict(names, entry.excluded)):
+                ignored.update(name for name in trial.scanpath if aois and name not in aois)
+            if cause or not scanpath:
+                distinct.left_out.append(candidate.left_out(cause or "empty"))
+            else:
+                distinct.offer(candidate, trial._replace(scanpath=scanpath))
+    selection.check_used(used_names)
+    trials = distinct.choose()
+    if all(len(trial.scanpath) < 2 for trial in trials):
         raise InputError(
-            f"no trial in {paths[0]} has two fixations on AOIs; write a row for each fixation, "
+            f"no trial that counts in {paths[0]} has two fixations on AOIs; write a row for each fixation, "
             "or a scanpath with spaces between its AOIs, such as '1 2 R'"
         )
-    counts = Counter(name for trial, practice in trials if not practice for name in trial.scanpath)
-    found = Observations(aois or _areas(list(counts)), [])
-    if others := counts.keys() - set(found.areas):
-        ignored = sum(counts[name] for name in others)
-        found.notes.append(
-            f"{ignored} fixations on {listed(sorted(others))} are outside --aois and were ignored."
+    if ignored:
+        distinct.notes.append(
+            f"{ignored.total()} fixations on {listed(sorted(ignored))} are outside --aois and were ignored."
         )
-    for trial, practice in trials:
-        scanpath = [name for name in trial.scanpath if name not in others]
-        if practice or not scanpath:
-            found.left_out.append(LeftOut(trial.participant, trial.name, "practice" if practice else "empty"))
-        else:
-            found.trials.append(trial._replace(scanpath=scanpath))
-    return found
+    areas = aois or _areas(list(dict.fromkeys(name for trial in trials for name in trial.scanpath)))
+    return Observations(areas, trials, distinct.left_out, distinct.notes)
+
+
+def _fingerprints(entries: list[_Entry]) -> list[Hashable]:
+    """Without times, two days' trials may match by chance. Then only all of someone's trials make a copy."""
+    everything: dict[str, list[tuple[str, ...]]] = {}
+    for entry in entries:
+        everything.setdefault(entry.trial.participant, []).append((entry.trial.name, *entry.trial.scanpath))
+    whole = {participant: hash(tuple(trials)) for participant, trials in everything.items()}
+    fingerprints: list[Hashable] = []
+    for entry in entries:
+        participant, name, scanpath, _, _, timed = entry.trial
+        detail = timed.duration_s.round(4).tobytes() if timed else (whole[participant], entry.occasion)
+        fingerprints.append((participant, name, tuple(scanpath), detail))
+    return fingerprints

@@ -18,7 +18,7 @@ from gazestream.fitting.sr.search import PREDICTORS
 
 
 class Permutation(Struct, frozen=True):
-    """`p` is the one-sided chance of a `grid_cv_r` this high if scores have nothing to do with scanpaths."""
+    """The test. `p` is the one-sided chance of a `grid_cv_r` this high if scanpaths say nothing of scores."""
 
     grid_cv_r: float
     p: float

@@ -12,10 +12,11 @@ COMPONENTS = 20
 _CONSTANT_SD = 1e-9
 _MIN_Z_LIMIT = 10.0
 _PARTICIPANTS_PER_SOURCE = 8
+_ICA_ITERATIONS, _ICA_TOLERANCE = 50, 1e-4
 
 
 class Basis(NamedTuple):
-    """`loadings[component]` has unit length. `projections[component]` are centred and uncorrelated."""
+    """Components of the features. `loadings` have unit length; `projections` are centred and uncorrelated."""
 
     mean: Floats
     scale: Floats
@@ -32,7 +33,7 @@ class Basis(NamedTuple):
 
 
 class Regression(NamedTuple):
-    """`basis` holds the chosen components, signed so that each raises the score.
+    """Scores regressed on the chosen components, which `basis` holds, signed so that each raises the score.
 
     `ranks` are their places among all the components, from 0; `shares` are their parts of R².
     """
@@ -77,15 +78,26 @@ def _principal_axes(standard: Floats) -> Floats:
 
 def _independent_axes(standard: Floats, principal: Floats) -> Floats:
     """Given nearly as many sources as participants, ICA gives each person their own; so it gets few."""
-    from sklearn.decomposition import fastica
-
     principal = principal[: max(2, len(standard) // _PARTICIPANTS_PER_SOURCE)]
     projections = standard @ principal.T
     deviations = projections.std(axis=0)
-    rotation = fastica(projections / deviations, whiten=False, w_init=np.eye(len(principal)), max_iter=50)[1]
+    rotation = fast_ica(projections / deviations)
     axes: Floats = (rotation / deviations) @ principal
     axes /= np.linalg.norm(axes, axis=1, keepdims=True)
     return axes
+
+
+def fast_ica(white: Floats) -> Floats:
+    """The rotation that unmixes `white[case, source]`: symmetric FastICA with log cosh (Hyvärinen 1999)."""
+    rotation: Floats = np.eye(white.shape[1])
+    for _ in range(_ICA_ITERATIONS):
+        contrast = np.tanh(rotation @ white.T)
+        update = contrast @ white / len(white) - (1 - contrast**2).mean(axis=1, keepdims=True) * rotation
+        left, _, right = np.linalg.svd(update)
+        before, rotation = rotation, left @ right
+        if np.abs(np.abs((rotation * before).sum(axis=1)) - 1).max() < _ICA_TOLERANCE:
+            break
+    return rotation
 
 
 def regress(basis: Basis, scores: Floats, predictors: int) -> Regression:

@@ -1,9 +1,7 @@
 """What a fit leaves in its folder: the model, the numbers and one self-contained HTML report."""
 
-import base64
-from collections.abc import Iterable, Sequence
+from functools import partial
 from html import escape
-from importlib.metadata import version
 from importlib.resources import files
 from pathlib import Path
 from string import Template
@@ -12,8 +10,9 @@ from typing import Any
 import msgspec
 
 from gazestream.core.events import to_json
+from gazestream.fitting.page import html_table, image_address, left_out_table, paragraphs, write_page
 from gazestream.fitting.sr import figures
-from gazestream.fitting.sr.findings import MODEL_COLUMNS, model_cells, score_text, summary
+from gazestream.fitting.sr.findings import model_table, score_text, summary
 from gazestream.fitting.sr.study import Study
 
 RESULTS_VERSION = 1
@@ -42,6 +41,7 @@ def _results(study: Study) -> dict[str, Any]:
         "format": "gazestream-sr-results",
         "version": RESULTS_VERSION,
         "method": study.method,
+        "groups": study.cohort.groups,
         "alpha": learning.alpha,
         "gamma": learning.gamma,
         "components": [
@@ -55,48 +55,38 @@ def _results(study: Study) -> dict[str, Any]:
     }
 
 
-def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    """The last cell of a short row spans the rest."""
-    lines = ["".join(f"<th>{escape(cell)}</th>" for cell in header)]
-    for *cells, last in rows:
-        span = f' colspan="{rest}"' if (rest := len(header) - len(cells)) > 1 else ""
-        lines.append("".join(f"<td>{escape(cell)}</td>" for cell in cells) + f"<td{span}>{escape(last)}</td>")
-    return "<table>\n" + "".join(f"<tr>{line}</tr>\n" for line in lines) + "</table>"
-
-
-def _page(study: Study) -> str:
+def _body(study: Study) -> str:
     images = {
-        draw.__name__: "data:image/svg+xml;base64," + base64.b64encode(figures.svg(draw, study)).decode()
+        draw.__name__: image_address(partial(draw, study))
         for draw in (figures.components, figures.strategies, figures.validation)
     }
+    groups = study.cohort.groups
     people = [
         [
-            name,
-            str(trials),
-            f"{score:g}",
-            score_text(fitted),
-            score_text(held_out),
-            f"{alpha:.3f}",
-            f"{gamma:.3f}",
+            person["participant"],
+            str(person["trials"]),
+            groups[int(person["score"])] if groups else f"{person['score']:g}",
+            score_text(person["fitted"]),
+            score_text(person["held_out"]),
+            f"{person['fold_alpha']:.3f}",
+            f"{person['fold_gamma']:.3f}",
         ]
-        for name, trials, score, fitted, held_out, alpha, gamma, _ in map(dict.values, _participants(study))
+        for person in _participants(study)
     ]
-    left_out = [(name or "", trial, cause) for name, trial, cause in study.cohort.observations.left_out]
-    listing = _table(("Participant", "Trial", "Cause"), left_out)
+    header = "Participant", "Trials", "Group" if groups else "Score", "Fitted", "Held out", "Alpha", "Gamma"
     return Template((files("gazestream.fitting.sr") / "report.html").read_text("utf-8")).substitute(
         images,
-        summary="\n".join(f"<p>{escape(sentence)}</p>" for sentence in summary(study)),
+        summary=paragraphs(summary(study)),
         key=escape(figures.key(study.cohort.areas)),
-        models=_table(MODEL_COLUMNS, map(model_cells, study.table)),
-        participants=_table(
-            ("Participant", "Trials", "Score", "Fitted", "Held out", "Alpha", "Gamma"), people
-        ),
-        left_out=f"<details open><summary>Trials left out</summary>{listing}</details>" if left_out else "",
-        version=version("gazestream"),
+        models=html_table(*model_table(study)),
+        participants=html_table(header, people),
+        left_out=left_out_table(study.cohort.observations.left_out),
     )
 
 
 def write_results(study: Study, folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
     for name, content in (("model.json", study.document()), ("results.json", _results(study))):
         (folder / name).write_bytes(msgspec.json.format(to_json(content), indent=1) + b"\n")
-    (folder / "report.html").write_text(_page(study), "utf-8", "replace")
+    what = "Groups" if study.cohort.groups else "Scores"
+    write_page(folder / "report.html", f"{what} predicted from scanpaths", _body(study))

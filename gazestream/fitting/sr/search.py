@@ -23,7 +23,7 @@ _CACHED_NUMBERS = 20_000_000
 
 
 class Method(Struct, frozen=True):
-    """The defaults are the paper's; `decay`, `standard` and `ica` are the proposals of its appendix."""
+    """The variant to fit. The defaults are the paper's; the last three are the proposals of its appendix."""
 
     keep_repeats: bool = False
     clip: bool = True
@@ -36,12 +36,14 @@ class Method(Struct, frozen=True):
 
 
 class Fit(NamedTuple):
+    """The best alpha and gamma for a training set, and the regression with them."""
+
     learning: Learning
     regression: Regression
 
 
 class Search:
-    """A participant's mean SR owes nothing to anyone else, so training sets share those already learnt."""
+    """Finds alpha and gamma. A mean SR owes nothing to anyone else, so training sets share those learnt."""
 
     def __init__(self, visits: Sequence[Sequence[Ints]], size: int, method: Method) -> None:
         self._scanpaths, self._method = Scanpaths(visits, size), method

@@ -1,17 +1,16 @@
 """The paper's whole analysis of one cohort."""
 
 import os
-import warnings
-from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from gazestream.core.errors import InputError
 from gazestream.core.samples import Floats, Ints
+from gazestream.fitting.output import Progress, silently
 from gazestream.fitting.sr.accuracy import Accuracy, Row, accuracy, all_but
 from gazestream.fitting.sr.cohort import Cohort
 from gazestream.fitting.sr.dwell import Roles, dwell_rows
@@ -21,9 +20,6 @@ from gazestream.fitting.sr.transitions import transition_rows
 from gazestream.sr.model import FORMAT, VERSION, Component, Document, Preprocessing
 from gazestream.sr.scanpaths import Preparation
 from gazestream.sr.successor import Scanpaths
-
-Progress: TypeAlias = Callable[[Iterable[Any], str, int], Iterable[Any]]
-"""Passes steps on while it shows them, given a description and their number."""
 
 _MAX_THREADS = 4
 
@@ -41,7 +37,10 @@ class Fold(NamedTuple):
 
 @dataclass
 class Study:
-    """`visits[participant][trial]` are the prepared scanpaths, and `features` their mean SRs under `fit`."""
+    """A fit of the SR to a cohort, with its cross-validation.
+
+    `visits[participant][trial]` are the prepared scanpaths, and `features` their mean SRs under `fit`.
+    """
 
     cohort: Cohort
     method: Method
@@ -86,7 +85,7 @@ class Study:
         (learning, regression), method, source = self.fit, self.method, self.cohort.observations
         return Document(
             format=FORMAT,
-            version=VERSION,
+            version=VERSION if self.cohort.groups else 1,
             aois=self.cohort.areas,
             preprocessing=Preprocessing(
                 alpha=learning.alpha,
@@ -110,6 +109,7 @@ class Study:
             ],
             mean=self.square(regression.basis.mean).tolist(),
             scale=self.square(regression.basis.scale).tolist(),
+            groups=self.cohort.groups,
         )
 
 
@@ -129,15 +129,15 @@ def study(
     roles: Roles | None = None,
     permutations: int = 999,
     seed: int = 0,
-    progress: Progress = lambda steps, description, total: steps,
+    progress: Progress = silently,
 ) -> Study:
+    """Fit on everyone, then once without each participant, and test against shuffled scores."""
     preparation, size = Preparation(method.keep_repeats, method.clip), len(cohort.areas)
     visits = [[preparation.visits(trial.scanpath, cohort.areas) for trial in own] for own in cohort.trials]
     search, everyone = Search(visits, size, method), np.arange(len(visits))
     columns = shuffled(cohort.scores, permutations, seed)
     # BLAS threads only slow matrices this small, so the folds get the cores.
-    with threadpool_limits(1), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "FastICA did not converge")
+    with threadpool_limits(1):
         fit = search.fit(everyone, cohort.scores, search.grid(everyone))
         if not len(fit.regression.ranks):
             raise InputError("every participant has the same mean SR, so there is nothing to predict from")
