@@ -17,7 +17,6 @@ from hmmlearn.base import BaseHMM
 from gazestream.core.layout import Layout, Sentence, Word
 from gazestream.fitting.relevance.baum_welch import baum_welch, first_guess
 from gazestream.fitting.relevance.sources import gather
-from gazestream.recordings.files import ReadOptions
 from gazestream.relevance import hmm
 from gazestream.relevance.model import load_model, shipped_document
 from gazestream.relevance.visits import (
@@ -132,7 +131,7 @@ def live(sentences, before):
 
 
 def main():
-    trials = gather([Path(os.environ["GAZESTREAM_DATA"], "relevance", "pascal.csv")], ReadOptions()).trials
+    trials = gather([Path(os.environ["GAZESTREAM_DATA"], "relevance", "pascal.csv")]).trials
     visits = np.concatenate([trial.visits for trial in trials])
     visits[visits[:, MOVE] == UNKNOWN, MOVE] = LAST
     print(f"{'sequences':42}{'job':12}{'ours, ms':>10}{'hmmlearn':>12}{'ratio':>8}")

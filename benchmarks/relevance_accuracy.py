@@ -1,6 +1,6 @@
-"""The table of docs/methods/relevance.md: `python -m benchmarks.relevance_accuracy`, with GAZESTREAM_DATA set.
+"""The docs' tables of relevance: `python -m benchmarks.relevance_accuracy`, with GAZESTREAM_DATA set.
 
-With `--ship`, it fits the shipped model anew instead. Only two of the studies have a licence that lets weights ship.
+With `--ship`, it fits the shipped model anew instead, on the two studies whose licence lets weights ship.
 """
 
 import argparse

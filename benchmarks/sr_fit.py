@@ -32,7 +32,7 @@ def written(folder, participants=35, trials=28, seed=0):
     fixations, scores = cohort(participants, trials, seed)
     fixations.write_csv(folder / "fixations.csv")
     scores.write_csv(folder / "scores.csv")
-    people = Cohort(from_tables([folder / "fixations.csv"]), read_scores(folder / "scores.csv"))
+    people = Cohort(from_tables([folder / "fixations.csv"]), *read_scores(folder / "scores.csv"))
     return people, scores
 
 

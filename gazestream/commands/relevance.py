@@ -44,7 +44,9 @@ def train(
 @shared_options
 def evaluate(
     files: Files,
-    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Gets report.html and results.json.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Gets report.html and results.json.")
+    ] = None,
     model: Annotated[
         str | None, typer.Option(metavar="FILE", help="Score this model as it is, or the word 'shipped'.")
     ] = None,

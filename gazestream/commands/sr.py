@@ -11,7 +11,9 @@ from gazestream.commands.progress import show_progress
 from gazestream.fitting.options import MAX_PERMUTATIONS, MIN_PERMUTATIONS, SrOptions
 
 app = typer.Typer()
-group = typer.Typer(help="Predict scores or groups from scanpath successor representations.", no_args_is_help=True)
+group = typer.Typer(
+    help="Predict scores or groups from scanpath successor representations.", no_args_is_help=True
+)
 app.add_typer(group, name="sr")
 
 

@@ -2,7 +2,16 @@
 
 from typing import Annotated, Literal, TypeAlias
 
-from gazestream.core.options import EndingOptions, FileOptions, FixationOptions, Help, Names, PathName, RepeatOptions, TrialOptions
+from gazestream.core.options import (
+    EndingOptions,
+    FileOptions,
+    FixationOptions,
+    Help,
+    Names,
+    PathName,
+    RepeatOptions,
+    TrialOptions,
+)
 
 TrainingMethod: TypeAlias = Literal[
     "context", "portable", "hmm-novote", "hmm-maxclass", "hmm-loglin", "discriminative"
@@ -37,8 +46,11 @@ class SrOptions(RecordingOptions, RepeatOptions, TrialOptions, total=False):
     """Which scanpaths an SR fit takes, and what it predicts."""
 
     predict: Annotated[
-        str | None, Help("The column of --scores: numbers, or two names.  [default: score or group]", "COLUMN")
+        str | None,
+        Help("The column of --scores: numbers, or two names.  [default: score or group]", "COLUMN"),
     ]
     aois: Annotated[str | Names | None, Help("The AOIs to fit on, as 1,2,3,R.", "NAMES")]
-    cells: Annotated[str | Names | None, Help("The nine matrix AOIs, row by row.  [default: 1 to 9]", "NAMES")]
+    cells: Annotated[
+        str | Names | None, Help("The nine matrix AOIs, row by row.  [default: 1 to 9]", "NAMES")
+    ]
     response: Annotated[str | Names | None, Help("The AOIs of the response area.  [default: R]", "NAMES")]

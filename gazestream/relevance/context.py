@@ -32,7 +32,7 @@ from gazestream.relevance.voting import FIRST, LATER, SECOND
 # The columns of `tallies[sentence]`: sums over its visits, then facts of the first and of the latest.
 _TIME, _LOGS, _VISITS, _VIEWINGS, _SEEN, _DEPTH, _BACKS, _REACH = range(8)
 _FIRST_LOG, _RUN, _WORDS, _ORDER, _LATEST_LOG, _LATEST_DEPTH, _LATEST_MOVE = range(8, 15)
-# When it was read: its fixations, the sums of their CLOCK and its square, and the fading time at _LATEST_CLOCK.
+# When it was read: its fixations, the sums of their CLOCK and its square, and its fading time as last seen.
 _FIXATIONS, _CLOCKS, _SQUARES, _FADING, _LATEST_CLOCK = range(15, 20)
 # The times on its most fixated words, and which words these are.
 _PEAK_WORDS = 3
@@ -162,9 +162,7 @@ def _share_out(tallies: Floats, current: int, features: Floats) -> None:
 
 
 @kernel
-def describe(
-    tallies: Floats, votes: Floats, sums: Floats, count: int, adapt: bool, features: Floats
-) -> None:
+def describe(tallies: Floats, votes: Floats, sums: Floats, count: int, adapt: bool, features: Floats) -> None:
     """Fill `features[sentence]` in the order of `feature_names`.
 
     An amount is compared with its mean over the other sentences that have been left, among which a usual

@@ -110,9 +110,9 @@ class Term(_Part, frozen=True):
 class Context(_Part, frozen=True):
     """Terms for mid-trial, for a trial that ended as `found`, and for any other end. `live` stands in.
 
-    Version 1 compares amounts with those of a `typical` sentence, and its weights are for a softmax. Version 2
-    compares them with the reader's own, and its weights are ordinal (see `voting.decide`). A sentence is then
-    labelled irrelevant up to a score of `thresholds`, the base rate, so that a rare class is still found.
+    Version 1 compares amounts with those of a `typical` sentence, and its weights are for a softmax.
+    Version 2 compares them with the reader's own, and its weights are ordinal (see `voting.decide`). It
+    labels a sentence irrelevant up to a score of `thresholds`, the base rate, so that a rare class is found.
     """
 
     live: dict[str, Term]

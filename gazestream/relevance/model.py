@@ -138,9 +138,7 @@ class Reading(Visits):
         sentences = self._shown | {name: SentenceRelevance(name) for name in self.numbers}
         return self._judge(sentences, *self._model.ending(reason))
 
-    def _judge(
-        self, unread: dict[str, SentenceRelevance], head: Head, move: int
-    ) -> list[SentenceRelevance]:
+    def _judge(self, unread: dict[str, SentenceRelevance], head: Head, move: int) -> list[SentenceRelevance]:
         if not self.numbers:
             return list(unread.values())
         visits = np.array([*self.ended[self._absorbed :], self.current(move)])

@@ -98,7 +98,15 @@ class Visits:
         """The open visit, as it would be if it were left now by `move`. Something must have been read."""
         duration_ms = self._duration_us / 1000
         word_ms = self._word_us[self._sentence, self._word] / 1000
-        return (*self._arrival, self._fixations, duration_ms, math.log(duration_ms), move, word_ms, self._clock)
+        return (
+            *self._arrival,
+            self._fixations,
+            duration_ms,
+            math.log(duration_ms),
+            move,
+            word_ms,
+            self._clock,
+        )
 
     def table(self) -> Floats:
         """All the visits so far, a row each. The last one's move is UNKNOWN."""

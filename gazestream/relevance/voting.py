@@ -82,7 +82,7 @@ def decide(head: Floats, ordinal: bool, features: Floats, p: Floats) -> None:
 
 
 class Head(NamedTuple):
-    """Turns a sentence's features into class probabilities and a label. `terms` has a row for each feature."""
+    """Turns a sentence's features into class probabilities and a label. `terms` has a row a feature."""
 
     terms: Floats
     ordinal: bool = False

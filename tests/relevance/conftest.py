@@ -3,7 +3,6 @@ from typer.testing import CliRunner
 
 from gazestream.commands.relevance import app
 from gazestream.fitting.relevance.sources import gather
-from gazestream.recordings.files import ReadOptions
 from tests.relevance.readers import pascal_rows, write_table
 
 
@@ -26,9 +25,9 @@ def small_table(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def small(small_table):
-    return gather([small_table], ReadOptions())
+    return gather([small_table], with_means=True)
 
 
 @pytest.fixture(scope="session")
 def pascal(data):
-    return gather([data / "relevance/pascal.csv"], ReadOptions())
+    return gather([data / "relevance/pascal.csv"], with_means=True)

@@ -64,5 +64,5 @@ def pascal_rows(trials=24, seed=0):
 
 def write_table(path, rows, separator=","):
     lines = [rows[0].keys(), *(row.values() for row in rows)]
-    path.write_text("".join(separator.join(map(str, line)) + "\n" for line in lines))
+    path.write_text("".join(separator.join(map(str, line)) + "\n" for line in lines), "utf-8")
     return path

@@ -10,7 +10,6 @@ from benchmarks.relevance_replay import compare, served_labels
 from gazestream.core.errors import InputError
 from gazestream.core.inputs import TrialEnd, TrialStart
 from gazestream.fitting.relevance.sources import gather
-from gazestream.recordings.files import ReadOptions
 from gazestream_simulators.publishing import publish
 from gazestream_simulators.viewers import screen_for, session, simulated_trials
 from tests.relevance.readers import write_table
@@ -63,9 +62,10 @@ def ratings():
 def test_record_label_train_serve(relevance, recording, tmp_path):
     labels, model = write_table(tmp_path / "ratings.csv", ratings(), ";"), tmp_path / "model.json"
     done = relevance(
-        "train", recording, "--labels", labels, "--classes", 2, "--lines", "nearest", "--out", model
+        "train", recording.parent, "--labels", labels, "--classes", 2, "--lines", "nearest", "--out", model
     )
     assert "1 (practice)" in done.output
+    assert "all of this gaze is simulated" in done.output
     document = json.loads(model.read_bytes())
     assert document["fitted_on"]["trials"] == TRIALS - 1
     assert document["preprocessing"] == {"min_fixation_ms": 35, "detector": "adaptive", "lines": "nearest"}
@@ -79,18 +79,20 @@ def test_record_label_train_serve(relevance, recording, tmp_path):
 
 
 def test_labels_come_from_trial_end_and_the_table_overrides_them(recording, tmp_path):
-    corpus = gather([recording], ReadOptions())
+    corpus = gather([recording])
     (trial,) = corpus.trials
-    assert "question" in trial.sentences and "question" not in trial.labels
-    assert f"{TRIALS - 2} (no label" in corpus.notes[0]
+    assert "question" in trial.read and "question" not in trial.labels
+    assert f"{TRIALS - 2} (no label" in corpus.notes[-1]
     name = next(name for name, label in trial.labels.items() if label == "irrelevant")
     table = write_table(tmp_path / "one.csv", [{"trial": "reading-2", "sentence": name, "class": "relevant"}])
-    assert gather([recording], ReadOptions(), table).trials[0].labels == trial.labels | {name: "relevant"}
+    assert gather([recording], {}, table).trials[0].labels == trial.labels | {name: "relevant"}
 
 
 def test_recordings_are_held_out_by_a_column_of_the_labels(relevance, recording, tmp_path):
     labels = write_table(tmp_path / "ratings.csv", ratings())
-    done = relevance("evaluate", recording, "--labels", labels, "--group", "Day", "--json")
+    done = relevance(
+        "evaluate", recording, "--labels", labels, "--group", "Day", "--method", "context", "--json"
+    )
     (held_out,) = json.loads(done.stdout)["held_out"]
     assert held_out["folds"] == 2
     assert held_out["methods"]["context"]["accuracy"] > held_out["methods"]["majority"]["accuracy"] + 0.15
@@ -109,11 +111,11 @@ def test_a_bad_rating_is_refused_by_its_line(recording, tmp_path, change, messag
     rows = ratings()
     rows.append(next(row for row in reversed(rows) if row["Class"] == "I") | change)
     with pytest.raises(InputError, match=f"line {len(rows) + 1}: .*{message}"):
-        gather([recording], ReadOptions(), write_table(tmp_path / "bad.csv", rows))
+        gather([recording], {}, write_table(tmp_path / "bad.csv", rows))
 
 
 def test_pascal_trials_as_gaze_reach_the_websocket_as_accurately_as_on_the_table(pascal):
-    trials = pascal.trials[::4]
+    trials = pascal.trials[:66]
     result = compare(trials, served_labels(trials))
     assert result.agreement > 0.92
     assert abs(result.websocket - result.table) < 0.02

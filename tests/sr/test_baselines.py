@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from gazestream.core.errors import InputError
-from gazestream.fitting.sr.cohort import Cohort, TimedFixations, Observations, ScanpathTrial
+from gazestream.fitting.sr.cohort import Cohort, Observations, ScanpathTrial, TimedFixations
 from gazestream.fitting.sr.dwell import MEASURES, Dwell, Roles, dwell_rows, roles_for, trial_measures
 from gazestream.fitting.sr.transitions import transition_features
 from tests.sr.cohorts import AREAS
@@ -16,7 +16,9 @@ def fixations(aois, each_s=1.0):
 def answering(correct_by_item):
     """Participant n takes n + 1 seconds a look on the first item, and ten times that on the second."""
     trials = [
-        ScanpathTrial(str(person), item, ["1", "R"], item, answer == "1", fixations("1R", (person + 1) * 10**place))
+        ScanpathTrial(
+            str(person), item, ["1", "R"], item, answer == "1", fixations("1R", (person + 1) * 10**place)
+        )
         for place, (item, answers) in enumerate(correct_by_item.items())
         for person, answer in enumerate(answers)
     ]

@@ -6,8 +6,11 @@ import pytest
 from playwright.sync_api import sync_playwright
 from typer.testing import CliRunner
 
+from gazestream.commands import analyze
 from gazestream.commands.sr import app
 from gazestream.core.errors import InputError
+from gazestream.fitting.sr.api import fit_sr
+from gazestream.sr.model import ScoreModel
 from gazestream_simulators.viewers.cohorts import cohort
 from tests.web.browsing import chromium
 
@@ -21,7 +24,7 @@ def fit(folder, fixations, scores, *options):
     output = (
         CliRunner().invoke(app, ["sr", "fit", *map(str, arguments), *options], catch_exceptions=False).output
     )
-    return output, *(json.loads((folder / f"{name}.json").read_text()) for name in ("results", "model"))
+    return output, *(json.loads((folder / f"{name}.json").read_bytes()) for name in ("results", "model"))
 
 
 def test_the_fit_recovers_the_row_box_and_anti_toggle_components(tmp_path):
@@ -43,7 +46,6 @@ def test_the_fit_recovers_the_row_box_and_anti_toggle_components(tmp_path):
     assert all(row["accuracy"] and row["model"] in output for row in results["models"])
     assert len(model["cv_rmse"]) == 28
     assert model["cv_rmse"][0] > 1.5 * model["cv_rmse"][-1]
-    assert "Leave-one-out" in output
     assert "do not rely" not in output
 
 
@@ -76,3 +78,57 @@ def test_the_report_stands_alone_and_keeps_names_as_text(tmp_path):
 def test_options_that_make_no_sense_are_refused(tmp_path, options, message):
     with pytest.raises(InputError, match=message):
         fit(tmp_path, *cohort(2, 1), *options)
+
+
+def test_two_groups_are_told_apart_held_out_and_live(tmp_path):
+    fixations, truth = cohort(14, 8)
+    group = pl.when(pl.col("systematic").rank() > 9).then(pl.lit("Expert")).otherwise(pl.lit("novice"))
+    groups = truth.select("participant", group=group)
+    output, results, model = fit(tmp_path, fixations, groups, "--permutations", "99")
+    assert results["groups"] == model["groups"] == ["Expert", "novice"]
+    assert "0 for Expert (5) and 1 for novice (9)" in output
+    assert results["permutation"]["p"] < 0.05
+    accuracy = results["models"][0]["accuracy"]
+    assert min(accuracy["cv_auc"], accuracy["cv_balanced_accuracy"]) > 0.8
+
+    live, given = ScoreModel(model), []
+    for (participant,), rows in fixations.group_by("participant", maintain_order=True):
+        trials = [own["aoi"].drop_nulls().to_list() for own in rows.partition_by("trial")]
+        given.append((participant, live.score(np.mean([live.sr(own) for own in trials], axis=0), 8).group))
+    assert len(set(given) & set(groups.rows())) >= 13
+
+
+def test_the_tables_of_analyze_give_the_fit_that_their_recordings_give(tmp_path):
+    rng, study = np.random.default_rng(0), tmp_path / "study"
+    study.mkdir()
+    aois = [
+        {"name": name, "rect": [100 * n, 0, 100, 100]} for n, name in enumerate(["top left", "NA", "c"], 1)
+    ]
+    (tmp_path / "layout.json").write_text(json.dumps({"aois": aois}), "utf-8")
+    for person in range(6):
+        start_ms = np.arange(60) * 300
+        columns = {"trial": np.arange(60) // 20, "start_ms": start_ms, "end_ms": start_ms + 200}
+        pl.DataFrame(columns | {"x_px": rng.uniform(100, 450, 60), "y_px": 50}).write_csv(
+            study / f"p{person}.csv"
+        )
+    scores = study / "scores.csv"
+    pl.DataFrame({"participant": [f"p{n}" for n in range(6)], "score": range(6)}).write_csv(scores)
+    options = {"layout": tmp_path / "layout.json", "exclude": "p2/1"}
+    arguments = [
+        study / "p*.csv",
+        "--layout",
+        options["layout"],
+        "--exclude",
+        "p2/1",
+        "--out",
+        tmp_path / "out",
+    ]
+    assert CliRunner().invoke(analyze.app, list(map(str, arguments))).exit_code == 0
+
+    common = {"scores": scores, "permutations": 19}
+    recorded = fit_sr(study, **common, **options)
+    for scanpaths in (tmp_path / "out", [tmp_path / "out/fixations.csv", tmp_path / "out/p1/fixations.csv"]):
+        tabled = fit_sr(scanpaths=scanpaths, **common)
+        assert tabled.held_out == pytest.approx(recorded.held_out)
+        assert tabled.left_out[0][:3] == recorded.left_out[0][:3] == ("p2", "1", "by_name")
+    assert len(fit_sr(scanpaths=tmp_path / "out", exclude="p5/*", **common).held_out) == 5

@@ -6,10 +6,12 @@ from gazestream.core.errors import InputError
 from gazestream.core.inputs import Fixation, TrialEnd, TrialStart
 from gazestream.core.layout import Aoi, Layout
 from gazestream.core.settings import Settings
-from gazestream.fitting.sr.cohort import Cohort, LeftOut, Observations, ScanpathTrial
+from gazestream.fitting.distinct import LeftOut
+from gazestream.fitting.sr.cohort import Cohort, Observations, ScanpathTrial
 from gazestream.fitting.sr.from_recordings import from_recordings
 from gazestream.fitting.sr.from_tables import from_tables, read_scores
 from gazestream.offline.analysis import analyse
+from gazestream.offline.selection import Selection
 from gazestream.recordings.recording import Recording
 
 
@@ -22,7 +24,11 @@ def table(tmp_path):
     return write
 
 
-def recorded(*trials, settings=None):
+def causes(found):
+    return [trial[:3] for trial in found.left_out]
+
+
+def recorded(*trials, settings=None, **origin):
     """Each trial is its areas, its scanpath and the other fields of its start. A look takes a second."""
     log, t_us = [], 0
     for number, (areas, scanpath, fields) in enumerate(trials):
@@ -32,7 +38,7 @@ def recorded(*trials, settings=None):
             log.append(Fixation(t_us + 100_000, t_us + 900_000, ord(name) * 10 + 5, 5))
             t_us += 1_000_000
         log.append(TrialEnd(t_us, correct=True))
-    return analyse(Recording(log), settings or Settings())
+    return analyse(Recording(log, **origin), settings or Settings())
 
 
 @pytest.mark.parametrize(
@@ -69,7 +75,7 @@ def test_practice_and_empty_trials_are_listed_and_other_names_ignored(table):
     text = "participant,trial,practice,scanpath|p,0,1,a b|p,1,0,a off b|p,2,0,off"
     found = from_tables([table(text)], aois=["b", "a"])
     assert (found.areas, [trial.scanpath for trial in found.trials]) == (["b", "a"], [["a", "b"]])
-    assert found.left_out == [("p", "0", "practice"), ("p", "2", "empty")]
+    assert causes(found) == [("p", "0", "practice"), ("p", "2", "empty")]
     assert "2 fixations on 'off'" in found.notes[0]
 
 
@@ -93,7 +99,7 @@ def test_an_ambiguous_table_is_refused_with_the_cause(table, text, message):
 
 
 def test_scores_are_one_number_for_each_participant(table):
-    assert read_scores(table("Participant;Score|007;21,5|p;12")) == {"007": 21.5, "p": 12}
+    assert read_scores(table("Participant;Score|007;21,5|p;12")) == ({"007": 21.5, "p": 12}, None)
     with pytest.raises(InputError, match="line 3: 'p' has a second score"):
         read_scores(table("participant,score|p,1|p,2"))
     with pytest.raises(InputError, match="line 2: 'score' is missing"):
@@ -121,7 +127,7 @@ def test_recordings_give_scanpaths_times_and_the_trials_left_out():
     (trial,) = found.trials
     assert trial[:5] == ("p", "1", ["a", "b"], "x", True)
     assert [*trial.fixations.start_s, trial.fixations.latency_s] == pytest.approx([0.1, 1.1, 2.1, 3])
-    assert found.left_out == [("p", "0", "practice"), (None, "2", "no participant")]
+    assert causes(found) == [("p", "0", "practice"), (None, "2", "no participant")]
     assert found.detector == "adaptive"
 
 
@@ -138,13 +144,45 @@ def test_different_sets_of_aois_are_never_fitted_together():
     with pytest.raises(InputError, match="2 with 'a', 'b'; 1 with 'a', 'b', 'c'"):
         from_recordings(files)
     found = from_recordings(files, aois=["a", "b"])
-    assert (len(found.trials), found.left_out) == (2, [("p", "2", "other AOIs")])
+    assert (len(found.trials), causes(found)) == (2, [("p", "2", "other AOIs")])
 
 
-def test_copies_and_mixed_detectors_are_refused():
-    trial = "ab", "ab", {"participant": "p"}
-    first = Path("a.xdf"), recorded(trial)
-    with pytest.raises(InputError, match="hold the same trial"):
-        from_recordings([first, (Path("copy.xdf"), recorded(trial))])
+def test_mixed_detectors_are_refused():
+    first = Path("a.xdf"), recorded(("ab", "ab", {"participant": "p"}))
+    second = Path("b.xdf"), recorded(("ab", "ab", {"participant": "q"}), settings=Settings(detector="tobii"))
     with pytest.raises(InputError, match="choose one for all with --detector"):
-        from_recordings([first, (Path("b.xdf"), recorded(trial, settings=Settings(detector="tobii")))])
+        from_recordings([first, second])
+
+
+def test_only_real_and_distinct_trials_count():
+    real = Path("real.xdf"), recorded(("ab", "ab", {"participant": "p"}))
+    copy = Path("copy.xdf"), recorded(("ab", "ab", {"participant": "p"}))
+    replay = Path("replay.xdf"), recorded(("ab", "aba", {"participant": "p"}), copy=True)
+    pilot = Path("pilot.xdf"), recorded(("abc", "ba", {"participant": "me"}), simulated=True)
+    found = from_recordings([pilot, replay, real, copy, (Path("idle.xdf"), recorded())])
+    assert [trial.scanpath for trial in found.trials] == [["a", "b"]]
+    assert [(trial.file, trial.cause) for trial in found.left_out] == [
+        ("pilot.xdf", "simulated"),
+        ("replay.xdf", "replayed"),
+        ("copy.xdf", "given twice"),
+    ]
+    assert found.notes == ["idle.xdf has no trials"]
+    assert "simulated" in from_recordings([pilot]).notes[0]
+    assert [trial.participant for trial in from_recordings([pilot, replay]).trials] == ["p"]
+    taken_in = from_recordings([real, replay], selection=Selection({"include": "replay/0"}))
+    assert len(taken_in.trials) == 2
+
+
+def test_a_table_counts_once_but_days_may_match_by_chance(table):
+    text = "participant,trial,scanpath|p,1,a b|p,2,b a"
+    later = table("participant,trial,scanpath|p,1,a b|p,2,b a b", "later.csv")
+    found = from_tables([table(text), table(text, "copy.csv"), later])
+    assert (len(found.trials), causes(found)) == (4, [("p", "1", "given twice"), ("p", "2", "given twice")])
+
+
+def test_groups_are_two_names_in_any_case(table):
+    groups = table("participant,skill|p,Novice|q,expert|r,novice")
+    assert read_scores(groups, "skill") == ({"p": 1, "q": 0, "r": 1}, ("expert", "Novice"))
+    assert read_scores(table("participant,group|p,2|q,1")) == ({"p": 1, "q": 0}, ("1", "2"))
+    with pytest.raises(InputError, match="two groups, and it has 'a', 'b', 'c'"):
+        read_scores(table("participant,group|p,a|q,b|r,c"))

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from sklearn.decomposition import PCA
+from sklearn.decomposition import PCA, fastica
 from sklearn.linear_model import LinearRegression
 from sklearn.preprocessing import StandardScaler
 
@@ -9,7 +9,7 @@ from gazestream.fitting.sr.accuracy import accuracy, all_but
 from gazestream.fitting.sr.cohort import Cohort, Observations, ScanpathTrial
 from gazestream.fitting.sr.findings import as_text
 from gazestream.fitting.sr.permutation import permutation_test, predict_on_grid, shuffled
-from gazestream.fitting.sr.regression import decompose, regress
+from gazestream.fitting.sr.regression import decompose, fast_ica, regress
 from gazestream.fitting.sr.search import Method, Search
 from gazestream.fitting.sr.study import study
 from tests.sr.cohorts import AREAS, rescored, small_cohort
@@ -125,3 +125,10 @@ def test_identical_participants_are_refused():
     trials = [ScanpathTrial(name, "1", list("abab")) for name in "pqrst"]
     with pytest.raises(InputError, match="same mean SR"):
         study(Cohort(Observations(["a", "b"], trials), {name: ord(name) for name in "pqrst"}))
+
+
+def test_ica_agrees_with_scikit_learn():
+    mixed = np.random.default_rng(0).laplace(size=(200, 3)) @ [[1, 2, 0], [0, 1, 1], [1, 0, 3]]
+    white = np.linalg.svd(mixed - mixed.mean(axis=0), full_matrices=False)[0] * np.sqrt(len(mixed))
+    expected = fastica(white, whiten=False, w_init=np.eye(3), max_iter=50)[1]
+    np.testing.assert_allclose(fast_ica(white), expected, atol=1e-8)

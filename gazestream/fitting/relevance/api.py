@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, get_args
+from typing import cast, get_args
 
 from msgspec.structs import replace
 from typing_extensions import Unpack
@@ -89,7 +89,7 @@ def evaluate_relevance(
     progress: Progress = silently,
     **options: Unpack[RelevanceOptions],
 ) -> Evaluation:
-    """Score models on trials that they have not seen, and write a report in the folder `out` if that is given.
+    """Score models on trials that they have not seen. With `out`, also write a report in that folder.
 
     `model` is a model's file, or "shipped". Without it, every method is cross-validated unless `method` picks
     some. The options are those of `gazestream relevance evaluate`.
@@ -115,7 +115,9 @@ def evaluate_relevance(
         )
     evaluation = cross_validate(corpus, groups, methods, folds, given, progress)
     if folder:
-        from gazestream.fitting.relevance.report import write_report  # Only here, as matplotlib is slow to load.
+        from gazestream.fitting.relevance.report import (
+            write_report,  # Only here, as matplotlib is slow to load.
+        )
 
         write_report(evaluation, folder)
     return evaluation
@@ -147,8 +149,10 @@ def _corpus(
 ) -> Corpus:
     if options.get("classes") not in (None, 2, 3):
         raise InputError("--classes is 2 or 3")
-    shared: dict[str, Any] = {name: value for name, value in options.items() if name not in ("labels", "classes")}
-    corpus = gather(inputs, AnalysisOptions(**shared), path_from(options.get("labels")), groups, with_means)
+    shared = {name: value for name, value in options.items() if name not in ("labels", "classes")}
+    corpus = gather(
+        inputs, cast(AnalysisOptions, shared), path_from(options.get("labels")), groups, with_means
+    )
     if options.get("classes") == 3 and len(classes_in(corpus.trials)) < 3:
         raise InputError("--classes 3 needs irrelevant, relevant and correct among the labels")
     return corpus.in_two_classes() if options.get("classes") == 2 else corpus

@@ -124,7 +124,12 @@ def _figures(method: str, result: Result) -> list[str]:
 
 def _confusion(method: str, result: Result) -> list[list[str]]:
     return [
-        [f"{method}: {name}", *map(str, counts), _percent(result.recall[name]), _percent(result.precision[name])]
+        [
+            f"{method}: {name}",
+            *map(str, counts),
+            _percent(result.recall[name]),
+            _percent(result.precision[name]),
+        ]
         for name, counts in zip(result.recall, result.confusion, strict=True)
     ]
 

@@ -76,5 +76,7 @@ def base_rate(trials: Sequence[LabelledTrial]) -> float:
     """The share of labelled sentences, read or not, that are more than irrelevant; the mean over studies."""
     by_study: dict[str, list[bool]] = {}
     for trial in trials:
-        by_study.setdefault(trial.groups["study"], []).extend(c != "irrelevant" for c in trial.labels.values())
+        by_study.setdefault(trial.groups["study"], []).extend(
+            c != "irrelevant" for c in trial.labels.values()
+        )
     return float(np.clip(np.mean([np.mean(study) for study in by_study.values()]), 1e-6, 1 - 1e-6))

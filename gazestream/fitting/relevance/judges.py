@@ -110,7 +110,9 @@ class LayoutControl:
         sizes = np.array(list(trial.sizes.values()), float)
         places = np.arange(len(sizes))
         depths = (places + 0.5) / len(sizes)
-        return np.column_stack([np.log(sizes), sizes / sizes.sum(), np.log1p(places), depths, np.ones(len(sizes))])
+        return np.column_stack(
+            [np.log(sizes), sizes / sizes.sum(), np.log1p(places), depths, np.ones(len(sizes))]
+        )
 
 
 class DwellControl:

@@ -63,7 +63,7 @@ class Lda:
         ]
 
         def brier_scores(columns: list[int]) -> Floats:
-            return np.array([((fit.predict(x, columns) - y) ** 2).sum() for fit, x, y in parts]) / len(labels)
+            return np.array([((fit.predict(x, columns) - y) ** 2).sum() / len(labels) for fit, x, y in parts])
 
         self._columns = select(x.shape[1], brier_scores)
         self._fit = _Gaussians(x, labels, len(classes))

@@ -33,7 +33,9 @@ class Predictions(NamedTuple):
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
     def only(self, rows: NDArray[np.bool_]) -> "Predictions":
-        return self._make(column[rows] for column in self)
+        return Predictions(
+            self.p[rows], self.label[rows], self.rank[rows], self.truth[rows], self.fold[rows], self.t_s[rows]
+        )
 
     @property
     def right(self) -> NDArray[np.bool_]:
@@ -41,7 +43,7 @@ class Predictions(NamedTuple):
 
 
 class McNemar(Struct):
-    """McNemar's test. `wins` and `losses` count sentences that only this method, or only the other, got right."""
+    """McNemar's test. `wins` and `losses` count sentences that only this or the other method got right."""
 
     against: str
     wins: int
@@ -69,8 +71,8 @@ class Calibration(Struct):
 class Result(Struct):
     """One method's figures. A measure is None where it has no case.
 
-    `auc` and `balanced_accuracy` are of irrelevant against the rest; `accuracy`, with its `interval`, is over all
-    the classes. `confusion[truth][predicted]`. `roc` has the hit rate at false-alarm rates of 0, 0.01 ... 1.
+    `auc` and `balanced_accuracy` are of irrelevant against the rest; `accuracy`, with its `interval`, is of
+    all classes. `confusion[truth][predicted]`. `roc` has the hit rates at false-alarm rates 0, 0.01 ... 1.
     """
 
     n: int
@@ -158,7 +160,9 @@ class _Curve:
 
     def hit_rates(self) -> list[float]:
         points = self._points(-1)
-        return [] if points is None else np.interp(np.linspace(0, 1, _CURVE_POINTS), *points).round(4).tolist()
+        return (
+            [] if points is None else np.interp(np.linspace(0, 1, _CURVE_POINTS), *points).round(4).tolist()
+        )
 
 
 def auc(predictions: Predictions) -> float | None:

@@ -73,7 +73,7 @@ def _mean_fits(cells: list[str]) -> bool:
 
 
 def pascal_trials(table: Table, groups: Sequence[str], reason: str) -> dict[str, LabelledTrial]:
-    """The trials by name. `groups` names further columns to hold out by. Every trial ends for the same `reason`."""
+    """The trials by name, all ended for one `reason`. `groups` names further columns to hold out by."""
     titles, words, lengths, counts = (
         _counts(table, name) for name in ("titleNo", "wordNo", "nWordsInTitle", "fixcount")
     )
@@ -130,7 +130,9 @@ def _by_trial(table: Table, column: str, rows_of: list[Ints]) -> list[str]:
     return [values[rows[0]] for rows in rows_of]
 
 
-def _fixations(layout: Layout, titles: Ints, words: Ints, counts: Ints, total_ms: Floats) -> list[TextFixation]:
+def _fixations(
+    layout: Layout, titles: Ints, words: Ints, counts: Ints, total_ms: Floats
+) -> list[TextFixation]:
     """A visit's time is shared equally among its fixations. The table has no saccades, so they take none."""
     each_ms = np.repeat(total_ms / counts, counts)
     columns = np.repeat(titles, counts), np.repeat(words, counts), each_ms, np.cumsum(each_ms) / 1000

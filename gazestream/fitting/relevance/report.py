@@ -9,29 +9,42 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from gazestream.fitting.page import BLUE, GREY, RED, html_table, image_address, left_out_table, paragraphs, write_page
+from gazestream.fitting.page import (
+    BLUE,
+    GREY,
+    RED,
+    html_table,
+    image_address,
+    left_out_table,
+    paragraphs,
+    write_page,
+)
 from gazestream.fitting.relevance.evaluation import Evaluation, HeldOut
 from gazestream.fitting.relevance.findings import LEGEND, heading, tables, verdict
 
 _CAPTION = (
-    "(a) The further a curve bends to the top left, the better its ranking. (b) Probabilities can be taken at "
-    "their word where the points lie on the diagonal; a point's area shows its number of cases. (c) The ranking "
-    "of the sentences read so far. Late periods have few cases, from slow trials only."
+    "(a) The further a curve bends to the top left, the better its ranking. (b) Probabilities can be taken "
+    "at their word where the points lie on the diagonal; a point's area shows its number of cases. (c) The "
+    "ranking of the sentences read so far. Late periods have few cases, from slow trials only."
 )
 
 
 def write_report(evaluation: Evaluation, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    (folder / "results.json").write_bytes(msgspec.json.format(msgspec.json.encode(evaluation), indent=1) + b"\n")
+    (folder / "results.json").write_bytes(
+        msgspec.json.format(msgspec.json.encode(evaluation), indent=1) + b"\n"
+    )
     parts = [paragraphs(f"Note: {note}" for note in evaluation.notes)]
     for held_out in evaluation.held_out:
         parts.append(f"<h2>{escape(heading(evaluation, held_out))}</h2>")
         parts.append(paragraphs([" ".join(verdict(held_out))]))
         parts.append(
             f'<figure><img src="{image_address(partial(_curves, held_out))}" '
-            f'alt="ROC curves, calibration, and AUC against time"><figcaption>{_CAPTION}</figcaption></figure>'
+            f'alt="ROC, calibration and AUC against time"><figcaption>{_CAPTION}</figcaption></figure>'
         )
-        parts += [f"<h3>{escape(title)}</h3>{html_table(header, rows)}" for title, header, rows in tables(held_out)]
+        parts += [
+            f"<h3>{escape(title)}</h3>{html_table(header, rows)}" for title, header, rows in tables(held_out)
+        ]
     parts += [f'<p class="legend">{escape(" ".join(LEGEND))}</p>', left_out_table(evaluation.left_out)]
     write_page(folder / "report.html", "Relevance predicted from gaze", "\n".join(parts))
 
@@ -43,11 +56,15 @@ def _curves(held_out: HeldOut, figure: Figure) -> None:
     for row, colour in (("layout", GREY), ("dwell", RED), (held_out.main, BLUE)):
         result = held_out.methods[row]
         if result.auc is not None:
-            roc.plot(np.linspace(0, 1, len(result.roc)), result.roc, color=colour, label=f"{row}, {result.auc:.2f}")
+            roc.plot(
+                np.linspace(0, 1, len(result.roc)), result.roc, color=colour, label=f"{row}, {result.auc:.2f}"
+            )
         bins = result.calibration.bins
         predicted, observed = [b.predicted for b in bins], [b.observed for b in bins]
         counts = np.array([b.n for b in bins])
-        calibration.scatter(predicted, observed, 4 + 200 * counts / counts.sum(), colour, alpha=0.7, clip_on=False)
+        calibration.scatter(
+            predicted, observed, 4 + 200 * counts / counts.sum(), colour, alpha=0.7, clip_on=False
+        )
         areas = np.array([period.auc[f"{row}-live"] for period in held_out.over_time], float)
         time.plot(areas, ".-", color=colour)
     _square(roc, "(a) ROC at the trial's end", "Irrelevant ones passed", "Relevant ones found")

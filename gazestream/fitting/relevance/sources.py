@@ -124,11 +124,17 @@ class _Gathering:
                 continue
             groups = {"trial": f"{path}: {number}", "file": str(path), "study": result.study or ""}
             groups |= {"participant": participant, "item": result.item or _contents(analysed)}
-            trial = replace(trial, reason=result.reason, groups=groups, means=_word_means(analysed) if self._with_means else {})
+            trial = replace(
+                trial,
+                reason=result.reason,
+                groups=groups,
+                means=_word_means(analysed) if self._with_means else {},
+            )
             self._distinct.offer(candidate, (candidate, trial, result.labels or {}))
 
     def corpus(self) -> Corpus:
-        trials, left_out, used = [], self._distinct.left_out, {}
+        trials, left_out = [], self._distinct.left_out
+        used: dict[Preprocessing, Path] = {}
         for candidate, unlabelled, written in self._distinct.choose():
             is_recording = candidate.file in self._preprocessing
             trial = self._labelled(candidate, unlabelled, written) if is_recording else unlabelled
@@ -148,9 +154,11 @@ class _Gathering:
         if left_out:
             notes.append(f"trials left out: {left_out_text(left_out)}")
         if self._label_table and (unused := self._label_table.unused()):
-            notes.append(f"trials in --labels that match no usable trial: {len(unused)}, first at {unused[0]}")
+            notes.append(
+                f"trials in --labels that match no usable trial: {len(unused)}, first at {unused[0]}"
+            )
         if not any(name in trial.labels for trial in trials for name in trial.read):
-            remedy = "send `labels` with trial.end or give --labels, with participants and trials named as recorded"
+            remedy = "send `labels` with trial.end or give --labels, with names as they were recorded"
             raise InputError("; ".join(["no trial has both reading and labels", *notes, remedy]))
         return Corpus(trials, next(iter(used), Preprocessing(MIN_FIXATION_MS)), left_out, notes)
 
@@ -158,7 +166,9 @@ class _Gathering:
         groups = trial.groups
         if self._label_table:
             names = [*trial.sizes, *trial.unjudged]
-            later, further = self._label_table.take(candidate.file, groups["participant"], candidate.trial, names)
+            later, further = self._label_table.take(
+                candidate.file, groups["participant"], candidate.trial, names
+            )
             written, groups = {**written, **later}, groups | further
         try:
             labels = {name: class_of(label) for name, label in written.items() if name in trial.sizes}
@@ -177,8 +187,10 @@ def _on_text(trial: AnalysedTrial) -> Iterator[TextFixation]:
         if fixation.sentence is None:
             continue
         latest = bisect_right(starts_s, fixation.start_s) - 1
-        # After a reset of the clock, times no longer tell the layout; the nearest with this sentence stands in.
-        shown = next(n for n in range(latest, latest - len(names), -1) if fixation.sentence in names[n % len(names)])
+        # After a reset of the clock, times do not tell the layout; the nearest with this sentence serves.
+        shown = next(
+            n for n in range(latest, latest - len(names), -1) if fixation.sentence in names[n % len(names)]
+        )
         yield TextFixation(
             fixation.sentence,
             fixation.word,

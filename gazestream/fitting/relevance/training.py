@@ -203,8 +203,10 @@ def _studies_with(trials: Sequence[LabelledTrial], classes: Sequence[ClassName])
 
 
 def _teaches(trials: Sequence[LabelledTrial]) -> bool:
-    """Whether there are enough trials with one kind of end, and both irrelevant and other sentences in them."""
-    kinds = {trial.labels[name] == "irrelevant" for trial in trials for name in trial.read if name in trial.labels}
+    """Whether there are enough trials with one kind of end, with irrelevant and other sentences in them."""
+    kinds = {
+        trial.labels[name] == "irrelevant" for trial in trials for name in trial.read if name in trial.labels
+    }
     return len(trials) >= MIN_ENDS and len(kinds) == 2
 
 

@@ -69,7 +69,9 @@ class LabelledTrial:
                 judged = {s.name for s in layout.sentences if s.judged}
                 visits.update(layout)
             if fixation.sentence in judged and fixation.duration_us >= MIN_FIXATION_MS * 1000:
-                visits.add(fixation.sentence, fixation.word, fixation.duration_us, fixation.x_px, fixation.y_px)
+                visits.add(
+                    fixation.sentence, fixation.word, fixation.duration_us, fixation.x_px, fixation.y_px
+                )
                 ends_s.append(fixation.end_s)
         table = visits.table()
         times_s = np.array(ends_s)[table[:, CLOCK].astype(int) - 1]
@@ -84,12 +86,14 @@ class LabelledTrial:
     def class_numbers(self, classes: Sequence[ClassName], names: Sequence[str] | None = None) -> Ints:
         """For each of `names` (by default, of `read`), its label's place among `classes`, or UNLABELLED."""
         numbers = {name: classes.index(label) for name, label in self.labels.items()}
-        return np.array([numbers.get(name, UNLABELLED) for name in (self.read if names is None else names)], int)
+        return np.array(
+            [numbers.get(name, UNLABELLED) for name in (self.read if names is None else names)], int
+        )
 
     def moments(self, at_most: int) -> Ints:
         """Visits spread evenly over the trial; all of them, if it has few."""
         count = min(at_most, len(self.visits))
-        return ((np.arange(count) + 0.5) * len(self.visits) / count).astype(int)
+        return np.asarray((np.arange(count) + 0.5) * len(self.visits) / count, np.int64)
 
     def features_after(self, model: Model, moments: Ints) -> Iterator[Floats]:
         """What the model weighs mid-trial, after each of these visits, for the sentences read by then."""

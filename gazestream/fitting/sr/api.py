@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import cast
 
 from typing_extensions import Unpack
 
@@ -81,7 +81,9 @@ def fit_sr(
     if bool(inputs) == bool(scanpaths):
         raise InputError("give either recordings or --scanpaths FILE")
     if not MIN_PERMUTATIONS <= permutations <= MAX_PERMUTATIONS or seed < 0:
-        raise InputError(f"--permutations takes {MIN_PERMUTATIONS} to {MAX_PERMUTATIONS}, and --seed 0 or more")
+        raise InputError(
+            f"--permutations takes {MIN_PERMUTATIONS} to {MAX_PERMUTATIONS}, and --seed 0 or more"
+        )
     folder = results_folder(out)
     score_of, groups = read_scores(Path(scores), options.get("predict"))
     if inputs:
@@ -89,7 +91,10 @@ def fit_sr(
     else:
         observations = _tabled(scanpaths or [], Path(scores), options)
     cohort = Cohort(observations, score_of, groups)
-    cells, response = _aoi_names(options.get("cells"), "--cells"), _aoi_names(options.get("response"), "--response")
+    cells, response = (
+        _aoi_names(options.get("cells"), "--cells"),
+        _aoi_names(options.get("response"), "--response"),
+    )
     method = Method(bool(options.get("keep_repeats")), clip, decay, standard, ica)
     fit = SrFit(study(cohort, method, roles_for(cohort.areas, cells, response), permutations, seed, progress))
     if folder:
@@ -99,9 +104,9 @@ def fit_sr(
 
 def _recorded(inputs: Inputs, scores: Path, options: SrOptions, progress: Progress) -> Observations:
     files = _without(find_files(inputs), scores)
-    shared: dict[str, Any] = {name: value for name, value in options.items() if name in options_of(AnalysisOptions)}
+    shared = {name: value for name, value in options.items() if name in options_of(AnalysisOptions)}
     shared["keep_repeats"] = bool(options.get("keep_repeats"))
-    analyses = progress(analyse_inputs(files, AnalysisOptions(**shared)), "Recordings", len(files))
+    analyses = progress(analyse_inputs(files, cast(AnalysisOptions, shared)), "Recordings", len(files))
     aois = _aoi_names(options.get("aois"), "--aois")
     return from_recordings(analyses, options.get("id_pattern"), aois, Selection(options))
 
@@ -109,7 +114,9 @@ def _recorded(inputs: Inputs, scores: Path, options: SrOptions, progress: Progre
 def _tabled(scanpaths: Inputs, scores: Path, options: SrOptions) -> Observations:
     """A folder that `analyze` wrote stands for its table of fixations."""
     if given := [name for name in options_of(RecordingOptions) if options.get(name) is not None]:
-        raise InputError(f"options such as --{given[0].replace('_', '-')} are for recordings, not --scanpaths")
+        raise InputError(
+            f"options such as --{given[0].replace('_', '-')} are for recordings, not --scanpaths"
+        )
     files = []
     for name in [scanpaths] if isinstance(scanpaths, str | Path) else scanpaths:
         tables = [Path(name, "fixations.csv")]

@@ -63,8 +63,12 @@ class Cohort:
         for trial in observations.trials:
             by_participant[trial.participant].append(trial)
         # Whoever was left out on purpose may stay in the table of scores.
-        dropped = {t.participant for t in observations.left_out if t.cause in (BY_NAME, *NOT_REAL_OR_DISTINCT)}
-        scores = {name: score for name, score in scores.items() if name in by_participant or name not in dropped}
+        dropped = {
+            t.participant for t in observations.left_out if t.cause in (BY_NAME, *NOT_REAL_OR_DISTINCT)
+        }
+        scores = {
+            name: score for name, score in scores.items() if name in by_participant or name not in dropped
+        }
         _check_matched(set(by_participant), set(scores), observations.left_out)
         self.observations = observations
         self.groups = groups
@@ -86,7 +90,9 @@ class Cohort:
             )
         for code, group in enumerate(self.groups or ()):
             if (count := int((self.scores == code).sum())) < MIN_IN_GROUP:
-                raise InputError(f"a group needs {MIN_IN_GROUP} participants or more, and {group!r} has {count}")
+                raise InputError(
+                    f"a group needs {MIN_IN_GROUP} participants or more, and {group!r} has {count}"
+                )
         if np.ptp(self.scores) == 0:
             raise InputError(f"every score is {self.scores[0]:g}, so there is nothing to predict")
 

@@ -65,7 +65,14 @@ def trial_measures(fixations: TimedFixations, roles: Roles) -> list[float]:
     responding = places[inside] == _RESPONSE
     toggles_s = fixations.start_s[inside][1:][responding[1:] & ~responding[:-1]]
     first_s, toggles = toggles_s[0] if len(toggles_s) else fixations.latency_s, len(toggles_s)
-    return [matrix, first_s, fixations.latency_s, toggles, toggles / fixations.latency_s, 2 * upper_left - matrix]
+    return [
+        matrix,
+        first_s,
+        fixations.latency_s,
+        toggles,
+        toggles / fixations.latency_s,
+        2 * upper_left - matrix,
+    ]
 
 
 class Dwell:

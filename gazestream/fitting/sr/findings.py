@@ -58,7 +58,9 @@ def summary(study: Study) -> list[str]:
         f"p = {test.p:.3g} ({len(test.null_cv_r)} shuffles).",
     ]
     if cohort.groups:
-        first, second = (f"{name} ({(cohort.scores == code).sum()})" for code, name in enumerate(cohort.groups))
+        first, second = (
+            f"{name} ({(cohort.scores == code).sum()})" for code, name in enumerate(cohort.groups)
+        )
         sentences.append(
             f"Two groups, scored 0 for {first} and 1 for {second}. Held out: AUC = "
             f"{study.accuracy.cv_auc:.2f}, balanced accuracy = {study.accuracy.cv_balanced_accuracy:.2f}."

@@ -12,7 +12,7 @@ from gazestream.core.errors import InputError, listed
 from gazestream.core.events import TrialResult
 from gazestream.core.settings import Settings
 from gazestream.fitting.distinct import Distinct, candidate_from, left_out_text
-from gazestream.fitting.sr.cohort import TimedFixations, Observations, ScanpathTrial
+from gazestream.fitting.sr.cohort import Observations, ScanpathTrial, TimedFixations
 from gazestream.offline.analysis import AnalysedTrial, Analysis
 from gazestream.offline.selection import Selection
 from gazestream.recordings.files import stem
@@ -46,7 +46,11 @@ def _timed(trial: AnalysedTrial) -> TimedFixations | None:
     end_s = np.array([fixation.end_s for fixation in trial.fixations])
     latency_s = trial.result.end_s - trial.result.start_s
     aois = [fixation.aoi for fixation in trial.fixations]
-    return TimedFixations(aois, start_s - trial.result.start_s, end_s - start_s, latency_s) if latency_s > 0 else None
+    return (
+        TimedFixations(aois, start_s - trial.result.start_s, end_s - start_s, latency_s)
+        if latency_s > 0
+        else None
+    )
 
 
 def _one_set(sets: list[list[str]]) -> list[str]:
@@ -81,7 +85,9 @@ def from_recordings(
             if cause or participant is None:
                 distinct.left_out.append(candidate.left_out(cause or "no participant"))
                 continue
-            own = ScanpathTrial(participant, result.trial, result.scanpath, result.item, result.correct, _timed(trial))
+            own = ScanpathTrial(
+                participant, result.trial, result.scanpath, result.item, result.correct, _timed(trial)
+            )
             distinct.offer(candidate, _Recorded(own, areas, path, analysis.settings))
     chosen = distinct.choose()
     if not chosen:

@@ -12,7 +12,7 @@ import numpy as np
 from gazestream.core.errors import InputError, listed
 from gazestream.core.samples import Floats, Ints
 from gazestream.fitting.distinct import REPLAYED, SIMULATED, Candidate, Distinct, is_included
-from gazestream.fitting.sr.cohort import TimedFixations, Observations, ScanpathTrial
+from gazestream.fitting.sr.cohort import Observations, ScanpathTrial, TimedFixations
 from gazestream.fitting.sr.names import in_natural_order
 from gazestream.offline.selection import Selection
 from gazestream.recordings.files import stem
@@ -129,7 +129,8 @@ class _Rows:
             table = table.only(np.array([index is not None for index in table.text("trial_index")], bool))
         self._table, self._path = table, path
         self._files, self._excluded, self._origins = (
-            _optional(table, name) if analysed else [None] * len(table) for name in ("file", "excluded", "origin")
+            _optional(table, name) if analysed else [None] * len(table)
+            for name in ("file", "excluded", "origin")
         )
         if analysed:
             days = self._files, _optional(table, "trial_index")
@@ -235,7 +236,9 @@ def from_tables(
             names = selection.names_of(trial.name, trial.participant, file=stem(entry.file))
             used_names |= names
             included = is_included(selection, names)
-            candidate = Candidate(trial.participant, trial.name, entry.file, fingerprint, entry.origin, included)
+            candidate = Candidate(
+                trial.participant, trial.name, entry.file, fingerprint, entry.origin, included
+            )
             scanpath = [name for name in trial.scanpath if not aois or name in aois]
             if not (cause := selection.verdict(names, entry.excluded)):
                 ignored.update(name for name in trial.scanpath if aois and name not in aois)
