@@ -19,8 +19,8 @@ def analysed(file, out, *options):
     done = run("analyze", file, "--out", out, *options)
     assert done.returncode == 0, done.stderr
     (folder,) = out.iterdir()
-    trials = [json.loads(line) for line in (folder / "trials.jsonl").read_text().splitlines()]
-    return trials, list(csv.DictReader((folder / "fixations.csv").read_text().splitlines()))
+    trials = [json.loads(line) for line in (folder / "trials.jsonl").read_text("utf-8").splitlines()]
+    return trials, list(csv.DictReader((folder / "fixations.csv").read_text("utf-8").splitlines()))
 
 
 def replayed(service, file, trials, *options):
@@ -38,12 +38,13 @@ def test_a_real_reading_session_is_served_as_it_is_analysed_at_any_speed(service
     for speed in (30, "inf"):
         results, client = replayed(service, file, 16, "--speed", speed)
         assert results == trials
-        pushed = [(f["trial"], f["start_s"], f["x_px"], f["word"]) for f in client.of("fixation.end")]
+        ends = [end for end in client.of("fixation.end") if not end["resting"]]
+        pushed = [(f["trial"], f["start_s"], f["x_px"], f["word"]) for f in ends]
         assert pushed == [
             (f["trial"] or None, float(f["start_s"]), float(f["x_px"]), int(f["word"]) if f["word"] else None)
             for f in fixations
         ]
-        assert len(client.of("fixation.start")) == len(pushed)
+        assert sum(not start["resting"] for start in client.of("fixation.start")) == len(pushed)
         assert {m["trial"] for m in client.of("sr")} == {trial["trial"] for trial in trials}
     assert sum(f["word"] != "" for f in fixations) > 0.85 * len(fixations)
     assert all(trial["relevance"]["sentences"][0]["p"] for trial in trials)

@@ -92,7 +92,7 @@ def test_many_fast_trackers_lose_nothing_and_one_that_dies_leaves_the_others_run
 def test_a_client_that_returns_too_late_is_told_what_it_lost(monkeypatch):
     monkeypatch.setattr(broadcast, "MAX_KEPT", 4)
     station = broadcast.Broadcast()
-    for kind in ("trial.start", "fixation.end", "fixation.end", "sr", "fixation.end", "sr", "bshared"):
+    for kind in ("trial.start", "fixation.end", "fixation.end", "sr", "fixation.end", "sr", "blink"):
         station.publish(kind, b'{"type":"%b"}' % kind.encode())
     missed = station.catch_up(broadcast.Subscription(["trial", "fixation", "analyses"]), since=0)
     assert missed[0].body == b'{"type":"gap","skipped":{"sr":1},"lost":[1,3],"seq":0}'

@@ -33,18 +33,22 @@ def service():
 
 def test_the_real_tracker_is_picked_up_after_a_pilot_with_a_simulated_one(service):
     """First, while the service has seen no other stream."""
-    with service.socket("status") as old:
+    with service.socket("status", "trigger") as old:
+        old.call("watch", name="made before any stream", on="enter", rect=[0, 0, 50, 50])
         screen = Screen((1280, 1024))
         mouse = gaze_outlet("Mouse", "mouse", 100, eye_channels(1), screen, {"simulated": "true"})
         until(mouse.have_consumers)
-        mouse.push_sample([10, 10, 1])
-        old.wait_for("status", lambda status: status["samples"])
+        while not old.of("trigger"):
+            mouse.push_sample([10, 10, 1])
+            old.call("clock")
+        old.call("watch", name="made in the pilot", on="enter", rect=[100, 100, 100, 100])
         del mouse
         ended = old.wait_for("status", lambda status: status["ended"])
-        assert (ended["samples"], ended["screen"]["size_px"]) == (1, [1280, 1024])
+        assert ended["samples"] > 0 and ended["screen"]["size_px"] == [1280, 1024]
         with Tracker("real") as tracker, service.socket() as new:
             tracker.connected().look(A)
             assert old.wait_for("status", lambda status: status["stream"] == "real")["seq"] > ended["seq"]
+            until(lambda: old.call("clock") and len(old.of("trigger")) == 2)
             assert new.call("subscribe", topics=[])["stream"] == "real"
     health = {stream.pop("name"): stream for stream in service.http("/health")[1]["streams"]}
     assert health["Mouse"] == {"state": "lost", "ended": True, "simulated": True}

@@ -49,7 +49,6 @@ class Requests:
         self._trials = Trials(station, stops)
         self._markers: Recent[tuple[int, str, Value | None], None] = Recent(4096)
         self._drift_checks: Recent[DriftCheck, Future[bytes]] = Recent(64)
-        self._watchers: Recent[str, Caller] = Recent(1024)
 
     def answer(self, request: protocol.Request, caller: Caller, receipt: Receipt, respond: Respond) -> None:
         """Calls `respond` once: now, or when the samples have come that the answer needs."""
@@ -77,14 +76,15 @@ class Requests:
         broadcast.seq = max(broadcast.seq, seq)
         broadcast.subscribe(caller.outbox, subscription)
 
-    def leave(self, caller: Caller, receipt: Receipt) -> None:
+    def leave(self, caller: Caller, receipt: Receipt, take_along: Callable[[Watch], None] | None) -> None:
         """A client's watches outside trials go with it. Its trial stays open, in case it returns."""
         assert caller.outbox
         caller.gone = True
         self._station.broadcast.subscribe(caller.outbox, Subscription())
-        for name in [name for name, watcher in self._watchers.items() if watcher is caller]:
-            del self._watchers[name]
-            self._station.note(Unwatch(receipt.now_us, name))
+        for watch in [watch for watch, watcher in self._station.watches.values() if watcher is caller]:
+            self._cancel(watch.name, receipt.now_us)
+            if take_along:
+                take_along(watch)
 
     def _carry_out(self, request: protocol.Request, caller: Caller, receipt: Receipt) -> Any:
         match request:
@@ -101,9 +101,7 @@ class Requests:
             case protocol.StartWatch():
                 return self._watch(request, caller, receipt)
             case protocol.CancelWatch():
-                t_us = receipt.time_us(request.t_s)
-                self._station.note(Unwatch(t_us, request.name))
-                return Noted(request.name, to_s(t_us))
+                return self._cancel(request.name, receipt.time_us(request.t_s))
             case protocol.ValidatePoint() | protocol.CheckDrift():
                 return self._measure(request, receipt)
             case protocol.Get():
@@ -158,11 +156,22 @@ class Requests:
             raise InputError(f"watch {request.name!r} has several shapes; give one", "bad_request")
         shape = Aoi(request.name, *shapes) if any(shapes) else None
         duration_us = to_us(request.duration_s or 0)
-        self._station.note(Watch(t_us, request.name, request.on, request.aoi, shape, duration_us))
-        self._watchers.pop(request.name, None)
-        if caller.outbox and self._station.open_trial is None:
-            self._watchers[request.name] = caller
-        return Noted(request.name, to_s(t_us))
+        station, watch = self._station, Watch(t_us, request.name, request.on, request.aoi, shape, duration_us)
+        station.watches.pop(watch.name, None)
+        if station.open_trial is None:  # First, since a late watch may fire at once.
+            station.watches[watch.name] = watch, caller
+        try:
+            station.note(watch)
+        except GazestreamError:
+            station.watches.pop(watch.name, None)
+            raise
+        return Noted(watch.name, to_s(t_us))
+
+    def _cancel(self, name: str | None, t_us: int) -> Noted:
+        station = self._station
+        station.note(Unwatch(t_us, name))
+        station.watches = {kept: its for kept, its in station.watches.items() if name not in (None, kept)}
+        return Noted(name, to_s(t_us))
 
     def _measure(
         self, request: protocol.ValidatePoint | protocol.CheckDrift, receipt: Receipt

@@ -3,6 +3,7 @@
 import logging
 import math
 from concurrent.futures import Future
+from contextlib import suppress
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -15,17 +16,19 @@ from gazestream.core.events import (
     TrialResult,
     TrialReviewed,
     TrialStarted,
+    Trigger,
     encode,
     to_json,
     type_of,
 )
-from gazestream.core.inputs import Command, Deadline, End, Entry, Note, Source, TrialStart
+from gazestream.core.inputs import Command, Deadline, End, Entry, Note, Source, TrialStart, Watch
 from gazestream.core.samples import Samples, to_s
 from gazestream_service.delivery.broadcast import Broadcast
 from gazestream_service.delivery.sr_text import SrText
 from gazestream_service.options import StationOptions
 from gazestream_service.protocol import Alarm, State, Status
 from gazestream_service.stations import watchdog
+from gazestream_service.stations.callers import Caller
 from gazestream_service.stations.clock import Timing
 from gazestream_service.stations.marker_outlet import MarkerOutlet
 from gazestream_service.stations.results import Results
@@ -72,6 +75,8 @@ class Station:
         self.out_of_reach = False
         self.given_up: frozenset[str] = frozenset()
         self.problems: dict[str, Alarm] = {}
+        self.watches: dict[str, tuple[Watch, Caller]] = {}
+        """Those made outside a trial that have not fired. They outlive a change of stream."""
         self._journal = journal
         self._was_connected = self._simulated = False
         self._marker_outlet: MarkerOutlet | None = None
@@ -103,6 +108,13 @@ class Station:
             self.recover(error)
             raise ServiceError(f"an internal fault ({error!r}); see the service's log", "fault") from None
 
+    def watch_again(self, watch: Watch, caller: Caller) -> None:
+        """Take up a watch that was made on another stream, whose clock may have been another."""
+        begins_replay = self.source is not None and not self.session.real and not self.timing.speed
+        with suppress(GazestreamError):
+            self.note(replace(watch, t_us=0 if begins_replay else self.timing.now_us(local_clock())))
+            self.watches[watch.name] = watch, caller
+
     # The stream
 
     def connect(self, source: LiveSource) -> None:
@@ -113,6 +125,9 @@ class Station:
             self.timing = Timing(self.timing.arrived_s)
         self.source, self._was_connected, self._simulated = source, True, self.session.simulated
         self.problems.pop("stream", None)
+        if not self.open_trial:
+            for watch, caller in list(self.watches.values()):
+                self.watch_again(watch, caller)
         self.refresh()
 
     def disconnect(self) -> None:
@@ -182,6 +197,8 @@ class Station:
             self.results.add(event, body)
         elif isinstance(event, TrialReviewed):
             self.results.review(event)
+        elif isinstance(event, Trigger):
+            self.watches.pop(event.name, None)
         if isinstance(event, TrialStarted | TrialResult):
             self.push(type_of(event), body, event.trial_id)
             self._log(event)

@@ -2,6 +2,7 @@
 
 import logging
 import threading
+from collections.abc import Callable
 from functools import partial
 from queue import Empty, SimpleQueue
 
@@ -10,7 +11,7 @@ from pylsl import local_clock
 
 from gazestream.core.errors import InputError, ServiceError
 from gazestream.core.events import Gaze, to_json
-from gazestream.core.inputs import Marker
+from gazestream.core.inputs import Marker, Watch
 from gazestream.core.samples import to_s
 from gazestream_service.delivery.broadcast import Subscription
 from gazestream_service.options import StationOptions
@@ -112,10 +113,13 @@ class Worker:
         if subscription.topics:
             self._inbox.put(partial(self._requests.join, caller, subscription, seq))
 
-    def dismiss(self, caller: Caller) -> None:
+    def watch_for(self, caller: Caller, watch: Watch) -> None:
+        self._inbox.put(partial(self._station.watch_again, watch, caller))
+
+    def dismiss(self, caller: Caller, take_along: Callable[[Watch], None] | None) -> None:
         self.callers.discard(caller)
         self.wanted_s = local_clock()
-        self._inbox.put(partial(self._requests.leave, caller, self._receipt()))
+        self._inbox.put(partial(self._requests.leave, caller, self._receipt(), take_along))
 
     def rename(self, name: str) -> None:
         self.name = name

@@ -80,11 +80,11 @@ class Client:
             station, target = self._station, None if self._left else target
             if target is station:
                 return
-            if station:
-                station.dismiss(self._caller)
-            self._caller = Caller(self._outbox)
+            leaving, self._caller = self._caller, Caller(self._outbox)
             if target:
                 target.welcome(self._caller, self._subscription, station.snapshot.seq if station else 0)
+            if station:
+                station.dismiss(leaving, partial(target.watch_for, self._caller) if target else None)
             self._station = target
 
     def _handle(self, data: str | bytes) -> int:
