@@ -117,6 +117,11 @@ def test_own_marks_cut_trials_from_one_long_recording(read):
     assert recording.notes == ["trials without the message 'pic' are marked as discarded: 1, the first '2'"]
 
 
+def test_the_start_message_may_be_named_as_the_onset(read):
+    recording = read("1100 TRIALID a", "1500 SYNCTIME", marks=Marks(onset="TRIALID"))
+    assert (trials_of(recording), recording.notes) == ([("a", 1100, 3999)], [])
+
+
 def test_an_own_start_keeps_what_was_sent_since_trialid(read):
     messages = [
         f"{t + delay} {text}"

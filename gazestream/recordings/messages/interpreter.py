@@ -102,6 +102,8 @@ class Interpreter:
         if keyword := _KEYWORD.match(text):
             self._heard_us = max(self._heard_us, t_us)
             self._read_keyword(t_us, *keyword.groups())
+        if named_by(self._marks.onset, text) is not None:
+            self._mark_onset(t_us, Evidence.NAMED_BY_USER)
         marker = Marker(t_us, text, stream=self._stream)
         if "VALIDAT" in text and self._read_validation(t_us, text):
             return [marker, Calibration(list(self._errors_px))]
@@ -167,8 +169,6 @@ class Interpreter:
             self._mark_end(t_us)
         if (name := named_by(self._marks.start, text)) is not None:
             self._mark_start(t_us, "own", name)
-        if named_by(self._marks.onset, text) is not None:
-            self._mark_onset(t_us, Evidence.NAMED_BY_USER)
 
     def _read_keyword(self, t_us: int, keyword: str, rest: str) -> None:
         match keyword:
