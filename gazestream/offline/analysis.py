@@ -4,6 +4,7 @@ import math
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from heapq import merge
 from typing import Any
 
 from msgspec.structs import replace
@@ -13,10 +14,12 @@ from gazestream.core.events import (
     Blink,
     Event,
     FixationEnd,
+    LayoutUpdated,
     MarkerEvent,
     Saccade,
     TrialResult,
     TrialReviewed,
+    TrialStarted,
 )
 from gazestream.core.inputs import Break, End, Entry, Review, Source, TrialStart
 from gazestream.core.layout import Layout
@@ -25,10 +28,10 @@ from gazestream.core.settings import Settings
 from gazestream.offline.gaze import KeptGaze
 from gazestream.offline.selection import Selection
 from gazestream.offline.timeline import Timeline, claim_by_time
+from gazestream.offline.trial_text import TrialText
 from gazestream.pipeline.history import BLOCK, FOREVER
 from gazestream.pipeline.pipeline import Pipeline
 from gazestream.pipeline.trial import TrialState
-from gazestream.reading.text import Text
 from gazestream.recordings.recording import Recording
 
 BAD = "bad"
@@ -52,15 +55,9 @@ class AnalysedTrial:
     layouts: list[tuple[float, Layout]]
     fixations: list[FixationEnd]
     pupil_lag: list[float | None]
-    stays: list[FixationEnd] = field(default_factory=list)
+    stays: list[FixationEnd]
+    text: TrialText
     note: str | None = None
-    _texts: dict[int, Text] = field(default_factory=dict, repr=False, compare=False)
-
-    def text(self, layout: int) -> Text:
-        """The geometry of the words of one of the `layouts`, by its place."""
-        if layout not in self._texts:
-            self._texts[layout] = Text(self.layouts[layout][1])
-        return self._texts[layout]
 
 
 @dataclass
@@ -96,11 +93,17 @@ def analyse(
     selection: Selection | None = None,
     file: str | None = None,
     keep_gaze: bool = False,
+    keep_layouts: bool = True,
 ) -> Analysis:
-    """Without `settings`, those that the recording stored serve. `file` is its name for `selection`."""
+    """Without `settings`, those that the recording stored serve. `file` is its name for `selection`.
+
+    The tables do not need `keep_layouts`. Without it, each trial keeps only its first layout.
+    """
     analysis = Analysis(settings or recording.settings or Settings())
     analysis.simulated, analysis.copy = recording.simulated, recording.copy
-    run = _Run(analysis, selection or Selection({}), file, keep_gaze)
+    run = _Run(analysis, selection or Selection({}), file, keep_layouts)
+    if keep_gaze:
+        analysis.gaze = KeptGaze(run.pipeline)
     for entry in _entries(recording):
         run.feed(entry)
     run.finish()
@@ -138,11 +141,14 @@ def _entries(recording: Recording) -> Iterator[Entry]:
 class _Run:
     """Feeds a pipeline, and files its events in an `Analysis`."""
 
-    def __init__(self, analysis: Analysis, selection: Selection, file: str | None, keep_gaze: bool) -> None:
+    def __init__(
+        self, analysis: Analysis, selection: Selection, file: str | None, keep_layouts: bool
+    ) -> None:
         self.pipeline = Pipeline(analysis.settings, live=False, overrule=self._verdict)
         self.pipeline.on_trial = self._keep_trial
-        if keep_gaze:
-            analysis.gaze = KeptGaze(self.pipeline)
+        self._keep_layouts = keep_layouts
+        self._names_shown: set[str] = set()
+        self._new_layouts: list[tuple[float, Layout]] = []
         self._analysis, self._selection, self._file = analysis, selection, file
         self._timelines: dict[type, Timeline[Any]] = {
             FixationEnd: analysis.fixation_timeline,
@@ -165,6 +171,11 @@ class _Run:
         for event in self.pipeline.feed(entry):
             if isinstance(event, TrialResult):
                 self._add_trial(event)
+            elif isinstance(event, TrialStarted):
+                self._names_shown, self._new_layouts = set(), []
+                self._show(event.start_s, event.layout)
+            elif isinstance(event, LayoutUpdated):
+                self._show(event.t_s, event.layout)
             elif isinstance(event, TrialReviewed):
                 self._review(event)
             elif isinstance(event, FixationEnd) and event.resting:
@@ -188,6 +199,15 @@ class _Run:
         if self._analysis.gaze:
             self._analysis.gaze.end_trial()
 
+    def _show(self, t_s: float, layout: Layout) -> None:
+        """The pipeline keeps only the layouts that fixations began on, but others may have new areas."""
+        names = {aoi.name for aoi in layout.aois} | {sentence.name for sentence in layout.sentences}
+        if not names <= self._names_shown:
+            self._names_shown |= names
+            self._new_layouts.append((t_s, layout))
+        if self._analysis.gaze:
+            self._analysis.gaze.show(len(self._analysis.trials), t_s, layout.aois)
+
     def _verdict(self, trial: TrialStart | Review | TrialResult, cause: str | None) -> str | None:
         names = self._selection.names_of(trial.trial, trial.participant, trial.trial_id, self._file)
         self._analysis.selected_by |= names
@@ -208,7 +228,15 @@ class _Run:
     def _add_trial(self, result: TrialResult) -> None:
         analysis, state = self._analysis, self._closed.popleft()
         number, identity = len(analysis.trials), _identity(result)
-        trial = AnalysedTrial(result, state.layouts, state.fixations, [], state.stays)
+        layouts, stays = state.layouts, state.stays
+        kept = {id(layout) for _, layout in layouts}
+        briefer = [shown for shown in self._new_layouts if id(shown[1]) not in kept]
+        text = TrialText(
+            list(merge(layouts, briefer, key=lambda shown: shown[0])), [*state.fixations, *stays]
+        )
+        trial = AnalysedTrial(
+            result, layouts if self._keep_layouts else layouts[:1], state.fixations, [], stays, text
+        )
         trial.note = self._early_notes.pop(identity, None)
         analysis.trials.append(trial)
         self._by_identity[identity] = trial

@@ -33,11 +33,11 @@ class Analyser:
             reading_from(options), tracker_events=self._choices.get("detector") == "tracker"
         )
 
-    def analyse(self, file: InputFile, keep_gaze: bool = False) -> Analysis:
+    def analyse(self, file: InputFile, keep_gaze: bool = False, keep_layouts: bool = True) -> Analysis:
         try:
             recording = read_recording(file.path, self._reading)
             settings = resolve(recording.settings, self._choices)
-            return analyse(recording, settings, self.selection, file.name, keep_gaze)
+            return analyse(recording, settings, self.selection, file.name, keep_gaze, keep_layouts)
         except GazestreamError as error:
             message = str(error)
             raise InputError(message if file.path.name in message else f"{file.path}: {message}") from None

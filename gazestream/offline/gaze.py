@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gazestream.core.events import TrialResult
+from gazestream.core.layout import Aoi
 from gazestream.core.samples import Floats, Ints, to_us
 from gazestream.pipeline.pipeline import Pipeline
 
@@ -24,13 +25,22 @@ class Block(NamedTuple):
 
 
 class KeptGaze:
-    """Collects a pipeline's samples. Call `end_trial` as each trial closes."""
+    """Collects a pipeline's samples. Call `end_trial` as each trial closes.
+
+    `aois` has, for each trial by its place, the AOIs that it showed and the time from which they held.
+    """
 
     def __init__(self, pipeline: Pipeline) -> None:
         self._history = pipeline.history
         self._blocks: list[Block] = []
         self._blocks_at_ends: list[int] = []
+        self.aois: dict[int, list[tuple[float, tuple[Aoi, ...]]]] = {}
         pipeline.on_gaze = self._keep
+
+    def show(self, trial: int, t_s: float, aois: tuple[Aoi, ...]) -> None:
+        shown = self.aois.setdefault(trial, [])
+        if not shown or shown[-1][1] != aois:
+            shown.append((t_s, aois))
 
     def end_trial(self) -> None:
         self._blocks_at_ends.append(len(self._blocks))

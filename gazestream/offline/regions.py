@@ -1,20 +1,17 @@
 """The tables with a row for each word, and for each AOI or sentence, of a trial: looked at or not."""
 
-from bisect import bisect_right
 from collections.abc import Sequence
-from itertools import accumulate, groupby
+from itertools import groupby
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from gazestream.core.events import FixationEnd
-from gazestream.core.layout import Layout, Sentence
 from gazestream.offline.analysis import AnalysedTrial
 from gazestream.offline.columns import INDEX, Schema
-from gazestream.pipeline.areas import AoiFinder
+from gazestream.offline.trial_text import TrialText
 from gazestream.reading.measures import Measures, measure
-from gazestream.reading.text import Text
 
 _FIRST_PASS: Schema = {
     "skipped": pl.Boolean,
@@ -53,12 +50,12 @@ def region_tables(trials: Sequence[AnalysedTrial]) -> tuple[pl.DataFrame, pl.Dat
     words: dict[str, list[Any]] = {name: [] for name in _WORD}
     read: list[tuple[Any, ...]] = []
     for index, trial in enumerate(trials, 1):
-        text = _TrialText(trial)
-        areas += [(index, *row) for row in _area_rows(trial, text)]
-        if text.texts:
-            for name, values in text.columns(index).items():
+        areas += [(index, *row) for row in _area_rows(trial)]
+        if trial.text.texts:
+            rows, texts = _word_rows(trial)
+            read += [(index, *row) for row in rows]
+            for name, values in _word_columns(index, trial.text, texts).items():
                 words[name] += values
-            read += [(index, *row) for row in _word_rows(trial, text)]
     measures = pl.DataFrame(read, {INDEX: pl.Int64, "position": pl.Int64} | _WORD_MEASURES, orient="row")
     reading = pl.DataFrame(words, _WORD).join(measures, [INDEX, "position"], "left", maintain_order="left")
     reading = reading.with_columns(
@@ -66,84 +63,6 @@ def region_tables(trials: Sequence[AnalysedTrial]) -> tuple[pl.DataFrame, pl.Dat
     )
     rounded = pl.col(pl.Float64).round(6)
     return pl.DataFrame(areas, AOIS, orient="row").with_columns(rounded), reading.with_columns(rounded)
-
-
-class _TrialText:
-    """All the text of a trial, in the order in which it appeared. A word's position counts through it all.
-
-    Where the layout changed, a word is described as it was when first fixated, or else when last shown.
-    """
-
-    def __init__(self, trial: AnalysedTrial) -> None:
-        self._starts_s = [t_s for t_s, _ in trial.layouts]
-        self._layouts = [layout for _, layout in trial.layouts]
-        self._trial = trial
-        self._pages: dict[int, _Page] = {}
-        self.aois = list(dict.fromkeys(aoi.name for layout in self._layouts for aoi in layout.aois))
-        self.sentences: dict[str, Sentence] = {}
-        shown_in: dict[str, int] = {}
-        for number, layout in enumerate(self._layouts):
-            for sentence in layout.sentences:
-                if len(sentence.words) >= len(self.sentences.get(sentence.name, sentence).words):
-                    self.sentences[sentence.name], shown_in[sentence.name] = sentence, number
-        lengths = [len(sentence.words) for sentence in self.sentences.values()]
-        self.first_word = dict(zip(self.sentences, accumulate(lengths, initial=0), strict=False))
-        self.texts = [word.text for sentence in self.sentences.values() for word in sentence.words]
-        self.lines: list[int] = []
-        self.regions: list[str | None] = []
-        for name, sentence in self.sentences.items():
-            if sentence.words:
-                page = self._page(shown_in[name])
-                first = page.text.find(name, 0)
-                self.lines += page.lines[first : first + len(sentence.words)]
-                self.regions += page.regions[first : first + len(sentence.words)]
-
-    def position(self, stay: FixationEnd) -> int | None:
-        if stay.word is None or (sentence := self.sentences.get(stay.sentence or "")) is None:
-            return None
-        return self.first_word[sentence.name] + stay.word if stay.word < len(sentence.words) else None
-
-    def land(self, position: int, stay: FixationEnd) -> float | None:
-        """Take a word's first fixation. Returns how far beyond the word's start it fell."""
-        number = max(bisect_right(self._starts_s, stay.start_s) - 1, 0)
-        if not any(sentence.words for sentence in self._layouts[number].sentences):
-            return None
-        page = self._page(number)
-        word = page.text.find(stay.sentence or "", stay.word or 0)
-        if word < 0:
-            return None
-        self.texts[position] = page.words[word].text
-        return page.text.along_px(word, stay.x_px)
-
-    def columns(self, index: int) -> dict[str, list[Any]]:
-        sentences = self.sentences.values()
-        return {
-            INDEX: [index] * len(self.texts),
-            "position": list(range(len(self.texts))),
-            "sentence": [sentence.name for sentence in sentences for _ in sentence.words],
-            "word": [word for sentence in sentences for word in range(len(sentence.words))],
-            "text": self.texts,
-            "line": self.lines,
-            "region": self.regions,
-        }
-
-    def _page(self, number: int) -> "_Page":
-        if number not in self._pages:
-            self._pages[number] = _Page(self._layouts[number], self._trial.text(number))
-        return self._pages[number]
-
-
-class _Page:
-    """The words of one layout, with the line of each and the AOI that holds its centre."""
-
-    def __init__(self, layout: Layout, text: Text) -> None:
-        self.text = text
-        self.words = [word for sentence in layout.sentences for word in sentence.words]
-        self.lines: list[int] = self.text.runs["line"][self.text.run_of_word].tolist()
-        self.regions: list[str | None] = [None] * len(self.words)
-        if layout.aois:
-            finder = AoiFinder(layout.aois)
-            self.regions = [finder.find(x_px, y_px) for x_px, y_px in self.text.boxes[:, :2].tolist()]
 
 
 def _measured(stays: Sequence[FixationEnd], places: Sequence[int | None]) -> dict[int, Measures]:
@@ -173,17 +92,32 @@ def _reading_values(region: Measures) -> tuple[Any, ...]:
     return False, *durations_ms, region.regressions_out > 0, region.total_ms, rereading_ms, *regressions
 
 
-def _word_rows(trial: AnalysedTrial, text: _TrialText) -> list[tuple[Any, ...]]:
-    rows = []
-    for position, word in _measured(trial.stays, [text.position(stay) for stay in trial.stays]).items():
-        landing_px = text.land(position, trial.stays[word.first])
-        counts = word.fixations, word.visits
-        rows.append((position, *_reading_values(word), *counts, None if word.skipped else landing_px))
-    return rows
+def _word_rows(trial: AnalysedTrial) -> tuple[list[tuple[Any, ...]], list[str]]:
+    """The measures of the words that were fixated, and every word's text as it was when first fixated."""
+    rows, texts = [], list(trial.text.texts)
+    for position, word in _measured(trial.stays, list(map(trial.text.position, trial.stays))).items():
+        landing_px = None
+        if landing := trial.text.landing(trial.stays[word.first]):
+            texts[position] = landing.text
+            landing_px = None if word.skipped else landing.along_px
+        rows.append((position, *_reading_values(word), word.fixations, word.visits, landing_px))
+    return rows, texts
 
 
-def _area_rows(trial: AnalysedTrial, text: _TrialText) -> list[tuple[Any, ...]]:
-    result, stays = trial.result, trial.stays
+def _word_columns(index: int, text: TrialText, texts: list[str]) -> dict[str, Sequence[Any]]:
+    return {
+        INDEX: [index] * len(texts),
+        "position": range(len(texts)),
+        "sentence": [name for name, positions in text.sentences.items() for _ in positions],
+        "word": [word for positions in text.sentences.values() for word in range(len(positions))],
+        "text": texts,
+        "line": text.lines,
+        "region": text.regions,
+    }
+
+
+def _area_rows(trial: AnalysedTrial) -> list[tuple[Any, ...]]:
+    result, stays, text = trial.result, trial.stays, trial.text
     fixating_ms = sum(stay.duration_ms for stay in stays)
     judged = {sentence.name: sentence for sentence in result.relevance.sentences} if result.relevance else {}
 
@@ -216,7 +150,7 @@ def _area_rows(trial: AnalysedTrial, text: _TrialText) -> list[tuple[Any, ...]]:
         sentences = _measured(stays, [places.get(stay.sentence or "") for stay in stays])
         for name, place in places.items():
             sentence = sentences.get(place, _UNSEEN)
-            words = " ".join(word.text for word in text.sentences[name].words) or None
+            words = " ".join(text.texts[position] for position in text.sentences[name]) or None
             relevance = (judged[name].score, judged[name].label) if name in judged else (None, None)
             label = (result.labels or {}).get(name)
             rows.append(
@@ -225,7 +159,7 @@ def _area_rows(trial: AnalysedTrial, text: _TrialText) -> list[tuple[Any, ...]]:
     return rows
 
 
-def _text_regions(stays: Sequence[FixationEnd], text: _TrialText) -> dict[str, tuple[str, tuple[Any, ...]]]:
+def _text_regions(stays: Sequence[FixationEnd], text: TrialText) -> dict[str, tuple[str, tuple[Any, ...]]]:
     """The words and reading measures of each AOI that holds one unbroken stretch of words."""
     stretches = [(name, len(list(words))) for name, words in groupby(text.regions)]
     if not any(name for name, _ in stretches):

@@ -7,8 +7,10 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from gazestream.core.events import FixationEnd
+from gazestream.core.layout import Aoi
 from gazestream.core.samples import Floats, Ints
-from gazestream.offline.analysis import AnalysedTrial, Analysis
+from gazestream.offline.analysis import Analysis
 from gazestream.offline.columns import INDEX, Schema
 from gazestream.offline.gaze import Block
 from gazestream.pipeline.areas import AoiFinder
@@ -38,7 +40,7 @@ def sample_tables(analysis: Analysis) -> Iterator[pl.DataFrame]:
             waiting.append((nowhere, t_s, t_s * np.nan, *block[1:], nowhere, nowhere, nowhere))
         else:
             if trial not in places:
-                places = {trial: _Places(analysis.trials[trial], names)}
+                places = {trial: _Places(analysis.trials[trial].stays, analysis.gaze.aois[trial], names)}
             trial_ms = ((t_s - analysis.trials[trial].result.start_s) * 1000).round(3)
             index = np.full(len(t_s), trial + 1)
             waiting.append((index, t_s, trial_ms, *block[1:], *places[trial].under(t_s, block)))
@@ -66,11 +68,12 @@ class _Places:
     A sample is on the AOI that holds it. In text, where drift is allowed for, it is where its fixation is.
     """
 
-    def __init__(self, trial: AnalysedTrial, names: _Names) -> None:
-        stays = trial.stays
+    def __init__(
+        self, stays: Sequence[FixationEnd], shown: Sequence[tuple[float, Sequence[Aoi]]], names: _Names
+    ) -> None:
         self._names = names
-        self._layouts = [layout for _, layout in trial.layouts]
-        self._layouts_s = np.array([t_s for t_s, _ in trial.layouts])
+        self._shown = [aois for _, aois in shown]
+        self._shown_s = np.array([t_s for t_s, _ in shown])
         self._starts_s = np.array([stay.start_s for stay in stays])
         # Each of these has a last entry for the samples of no fixation.
         self._ends_s = np.array([*(stay.end_s for stay in stays), -np.inf])
@@ -83,10 +86,10 @@ class _Places:
         stay = np.searchsorted(self._starts_s, t_s, "right") - 1
         stay[t_s > self._ends_s[stay]] = _NONE
         aois = self._aois[stay]
-        shown = np.maximum(np.searchsorted(self._layouts_s, t_s, "right") - 1, 0)
+        shown = np.maximum(np.searchsorted(self._shown_s, t_s, "right") - 1, 0)
         starts = np.flatnonzero(np.diff(shown, prepend=-1)).tolist()
         for start, stop in zip(starts, [*starts[1:], len(shown)], strict=True):
-            if areas := self._layouts[shown[start]].aois:
+            if areas := self._shown[shown[start]]:
                 finder = AoiFinder(areas)
                 x_px, y_px = block.x_px[start:stop].astype(float), block.y_px[start:stop].astype(float)
                 aois[start:stop] = self._names.number(finder.names)[finder.find_all(x_px, y_px)]

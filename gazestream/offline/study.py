@@ -96,7 +96,7 @@ class Study:
     def _do_file(self, file: InputFile) -> Outcome:
         folder = self._folders.get(file)
         try:
-            analysis = self._analyser.analyse(file, keep_gaze=self._samples)
+            analysis = self._analyser.analyse(file, keep_gaze=self._samples, keep_layouts=self._report)
             tables = self._tables_of(analysis, file)
             outcome = Outcome(
                 file, folder, [], tables.all(), summary_of(analysis, file), analysis.selected_by
@@ -166,7 +166,9 @@ class Study:
     def _read_samples(self) -> pl.DataFrame:
         parts = []
         for file in self._files:
-            samples = self._tables_of(self._analyser.analyse(file, keep_gaze=True), file).samples()
+            samples = self._tables_of(
+                self._analyser.analyse(file, keep_gaze=True, keep_layouts=False), file
+            ).samples()
             parts += [_with_file(part, file) if self.joined else part for part in samples]
         return pl.concat(parts)
 

@@ -4,17 +4,15 @@ A row is one visit to a word. docs/methods/word-features.md defines each column 
 """
 
 import math
-from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections import Counter
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
 
-from gazestream.core.layout import Layout, Sentence
 from gazestream.core.samples import Floats, Ints
 from gazestream.offline.columns import INDEX
-from gazestream.relevance.visits import FIXATIONS, UNKNOWN, VIEWING, Visits
 
 if TYPE_CHECKING:
     from gazestream.offline.analysis import AnalysedTrial
@@ -39,43 +37,11 @@ _SCHEMA: dict[str, Any] = {
 _NO_FIXATION = (math.nan,) * 6
 
 
-class WordFixation(NamedTuple):
-    """A fixation on a word. `place` counts among the trial's fixations, and `layout` among its layouts."""
-
-    place: int
-    layout: int
-    sentence: Sentence
-    word: int
-
-
-def on_words(trial: "AnalysedTrial") -> Iterator[tuple[int, Layout, Sentence, int]]:
-    """Goes once the fits have stopped using it."""
-    return ((f.place, trial.layouts[f.layout][1], f.sentence, f.word) for f in _on_words(trial))
-
-
-def _on_words(trial: "AnalysedTrial") -> Iterator[WordFixation]:
-    starts_s = [t_s for t_s, _ in trial.layouts]
-    indexes: dict[int, dict[str, Sentence]] = {}
-    for place, fixation in enumerate(trial.fixations):
-        if fixation.sentence is None or fixation.word is None:
-            continue
-        latest = bisect_right(starts_s, fixation.start_s) - 1
-        # After a reset of the clock, times no longer tell the layout; the nearest with this word stands in.
-        for n in range(latest, latest - len(starts_s), -1):
-            layout = trial.layouts[n % len(starts_s)][1]
-            if n not in indexes:
-                indexes[n] = {sentence.name: sentence for sentence in layout.sentences}
-            if (sentence := indexes[n].get(fixation.sentence)) and fixation.word < len(sentence.words):
-                yield WordFixation(place, n % len(starts_s), sentence, fixation.word)
-                break
-
-
 def word_table(trials: Sequence["AnalysedTrial"]) -> pl.DataFrame:
     """Every visit of every trial. What was not measured is null."""
     rows = _Rows()
     for number, trial in enumerate(trials):
-        if on_text := list(_on_words(trial)):
-            rows.add(number, trial, on_text)
+        rows.add(number, trial)
     if not rows.visits:
         return pl.DataFrame(schema=_SCHEMA)
     names = dict(zip(_SCHEMA, zip(*rows.names, strict=True), strict=False))
@@ -93,44 +59,37 @@ class _Rows:
         self.fixations: list[tuple[float | None, ...]] = [_NO_FIXATION]
         self.placed: list[tuple[int, float, float]] = []
         """For each fixation on a word: its place among `fixations`, and where the word begins."""
-        self.visits: list[tuple[float, ...]] = []
+        self.visits: list[list[int]] = []
         """The trial, the word's key, the viewing and the number of fixations."""
         self.names: list[tuple[Any, ...]] = []
         self._free_key = 0
 
-    def add(self, number: int, trial: "AnalysedTrial", on_text: list[WordFixation]) -> None:
-        layouts = {fixation.layout: trial.layouts[fixation.layout][1] for fixation in on_text}
-        shown, first_keys = on_text[0].layout, self._first_keys(layouts.values())
-        follower = Visits(layouts[shown], min_fixation_ms=0)
-        keys: list[int] = []
-        for place, in_force, sentence, word in on_text:
-            if in_force != shown:
-                shown = in_force
-                follower.update(layouts[shown])
-            name, box, text = sentence.name, sentence.words[word], trial.text(shown)
-            self.placed.append((len(self.fixations) + place, *text.start_px(text.find(name, word))))
-            follower.add(name, word, duration_us=1)
-            if len(follower.ended) == len(keys):
-                keys.append(first_keys[name] + word)
-                self.names.append((number + 1, name, word, box.text))
-        visits = zip(keys, [*follower.ended, follower.current(UNKNOWN)], strict=True)
-        self.visits += [(number, key, visit[VIEWING], visit[FIXATIONS]) for key, visit in visits]
+    def add(self, number: int, trial: "AnalysedTrial") -> None:
+        text = trial.text
+        # A word's key rises in reading order: by one within a sentence, and by more between sentences.
+        first_keys = {
+            name: self._free_key + words.start + n for n, (name, words) in enumerate(text.sentences.items())
+        }
+        self._free_key += len(text.texts) + len(text.sentences)
+        viewings: Counter[str] = Counter()
+        latest: tuple[str, int] | None = None
+        for place, fixation in enumerate(trial.fixations):
+            name, word, landing = fixation.sentence, fixation.word, text.landing(fixation)
+            if name is None or word is None or landing is None:
+                continue
+            self.placed.append((len(self.fixations) + place, landing.start_x_px, landing.start_y_px))
+            if latest is None or latest[0] != name:
+                viewings[name] += 1
+            if latest != (name, word):
+                self.visits.append([number, first_keys[name] + word, viewings[name] - 1, 0])
+                self.names.append((number + 1, name, word, landing.text))
+            self.visits[-1][-1] += 1
+            latest = name, word
         self.fixations += [
             (f.start_s, f.duration_ms, f.x_px, f.y_px, f.pupil, lag)
             for f, lag in zip(trial.fixations, trial.pupil_lag, strict=True)
         ]
         self.fixations.append(_NO_FIXATION)
-
-    def _first_keys(self, layouts: Iterable[Layout]) -> dict[str, int]:
-        """A word's key rises in reading order: by one within a sentence, and by more between sentences."""
-        lengths: dict[str, int] = {}
-        for layout in layouts:
-            lengths |= {s.name: max(len(s.words), lengths.get(s.name, 0)) for s in layout.sentences}
-        keys = {}
-        for name, length in lengths.items():
-            keys[name] = self._free_key
-            self._free_key += length + 1
-        return keys
 
 
 def _features(fixations: Floats, placed: Floats, visits: Ints) -> dict[str, Floats]:

@@ -107,20 +107,12 @@ class Text:
         """Whether a box is so high that it holds a paragraph or a picture, and not a line."""
         return bool(self.boxes[word, 3] > 2 * self.line_half_px)
 
-    def runs_leftward(self, word: int) -> bool:
-        """Whether a word is read from right to left."""
-        run = self.runs[self.run_of_word[word]]
-        return bool(run["end_px"] < run["start_px"])
-
-    def start_px(self, word: int) -> tuple[float, float]:
-        """The middle of the edge at which reading enters a word."""
+    def start_of(self, word: int) -> tuple[float, float, int]:
+        """The middle of the edge at which reading enters a word, and 1 if it goes on rightward or else -1."""
         x_px, y_px, half_width_px, _ = self.boxes[word].tolist()
-        return x_px + half_width_px if self.runs_leftward(word) else x_px - half_width_px, y_px
-
-    def along_px(self, word: int, x_px: float) -> float:
-        """How far an x lies beyond a word's start, in the direction of reading."""
-        beyond_px = x_px - self.start_px(word)[0]
-        return -beyond_px if self.runs_leftward(word) else beyond_px
+        *_, start_px, end_px, _ = self.runs.item(self.run_of_word[word])
+        forward = 1 if end_px >= start_px else -1
+        return x_px - forward * half_width_px, y_px, forward
 
 
 def _quantile(values: Floats, share: float) -> float:

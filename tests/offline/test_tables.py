@@ -99,6 +99,17 @@ def test_a_word_that_changes_under_the_eye_has_one_fixation():
     assert tables["aois"].filter(aoi="box")["dwell_ms"].item() == pytest.approx(100, abs=12)
 
 
+def test_an_aoi_that_was_shown_for_less_than_a_fixation_has_its_row_and_its_samples():
+    flash = msgspec.convert({"aois": [{"name": "flash", "rect": [300, 100, 100, 30]}]}, Layout)
+    updates = LayoutUpdate(250_000, flash), LayoutUpdate(300_000, AOIS)
+    tables = tables_of(interleave(looking(A, B, C), [TrialStart(0, "1", AOIS), *updates, TrialEnd(500_000)]))
+    assert tables["aois"].filter(aoi="flash").select("dwell_ms", "time_to_first_fixation_ms").row(0) == (
+        50,
+        250,
+    )
+    assert tables["samples"].filter(aoi="flash").height == 25
+
+
 @pytest.mark.parametrize("late", [False, True])
 def test_events_and_samples_go_to_their_own_trial_of_two_with_one_name(late):
     gaze = looking(A, B, C, C, A, B, NOWHERE)

@@ -5,6 +5,7 @@ import pytest
 from gazestream.core.events import FixationEnd
 from gazestream.core.layout import Layout, Sentence, Word
 from gazestream.offline.analysis import AnalysedTrial
+from gazestream.offline.trial_text import TrialText
 from gazestream.offline.word_features import FEATURES, word_table
 from tests.relevance.readers import text
 
@@ -15,7 +16,9 @@ def trial(layouts, rows):
         FixationEnd("t", n, n + ms / 1000, n + 1, x, y, None, sentence, word, pupil=float(n), duration_ms=ms)
         for n, (sentence, word, x, y, ms) in enumerate(rows)
     ]
-    return AnalysedTrial(None, layouts, fixations, [10.0 + n for n in range(len(rows))])
+    return AnalysedTrial(
+        None, layouts, fixations, [10.0 + n for n in range(len(rows))], [], TrialText(layouts, fixations)
+    )
 
 
 WORKED = trial(

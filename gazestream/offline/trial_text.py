@@ -1,0 +1,119 @@
+"""What the tables need to know of a trial's layouts, of which scrolling makes too many to keep."""
+
+from bisect import bisect_right
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import accumulate
+from typing import NamedTuple
+
+from gazestream.core.events import FixationEnd
+from gazestream.core.layout import Layout
+from gazestream.pipeline.areas import AoiFinder
+from gazestream.reading.text import Text
+
+
+class Landing(NamedTuple):
+    """A word as it stood when a fixation fell on it: its text, where it began, and how far in gaze was."""
+
+    text: str
+    start_x_px: float
+    start_y_px: float
+    along_px: float
+
+
+class TrialText:
+    """All the AOIs and words of a trial, in the order in which they appeared.
+
+    A word's position counts through all of them. `sentences` has each one's positions, and `texts`, `lines`
+    and `regions` (the AOI that holds its centre) have an entry for each position, as it was shown last.
+    """
+
+    def __init__(self, layouts: Sequence[tuple[float, Layout]], fixations: Sequence[FixationEnd]) -> None:
+        self.aois = list(dict.fromkeys(aoi.name for _, layout in layouts for aoi in layout.aois))
+        pages = _Pages(layouts)
+        lengths: dict[str, int] = {}
+        last_page: dict[str, _Page] = {}
+        for page in pages.all:
+            for sentence in page.layout.sentences:
+                if len(sentence.words) >= lengths.get(sentence.name, 0):
+                    lengths[sentence.name], last_page[sentence.name] = len(sentence.words), page
+        firsts = accumulate(lengths.values(), initial=0)
+        self.sentences = {
+            name: range(first, first + lengths[name]) for name, first in zip(lengths, firsts, strict=False)
+        }
+        self.texts: list[str] = []
+        self.lines: list[int] = []
+        self.regions: list[str | None] = []
+        for name, page in last_page.items():
+            if lengths[name]:
+                first = page.text.find(name, 0)
+                words = slice(first, first + lengths[name])
+                self.texts += page.texts[words]
+                self.lines += page.lines[words]
+                self.regions += page.regions[words]
+        distinct = {_key(fixation): fixation for fixation in fixations}
+        self._landings = {key: pages.landing(fixation) for key, fixation in distinct.items()}
+
+    def position(self, fixation: FixationEnd) -> int | None:
+        positions = self.sentences.get(fixation.sentence or "", ())
+        return (
+            positions[fixation.word] if fixation.word is not None and fixation.word < len(positions) else None
+        )
+
+    def landing(self, fixation: FixationEnd) -> Landing | None:
+        return self._landings.get(_key(fixation))
+
+
+def _key(fixation: FixationEnd) -> tuple[object, ...]:
+    return fixation.start_s, fixation.sentence, fixation.word
+
+
+class _Page:
+    """The words of one layout."""
+
+    def __init__(self, layout: Layout) -> None:
+        self.layout = layout
+
+    @cached_property
+    def lengths(self) -> dict[str, int]:
+        return {sentence.name: len(sentence.words) for sentence in self.layout.sentences}
+
+    @cached_property
+    def text(self) -> Text:
+        return Text(self.layout)
+
+    @cached_property
+    def texts(self) -> list[str]:
+        return [word.text for sentence in self.layout.sentences for word in sentence.words]
+
+    @cached_property
+    def lines(self) -> list[int]:
+        return list(self.text.runs["line"][self.text.run_of_word].tolist())
+
+    @cached_property
+    def regions(self) -> list[str | None]:
+        if not self.layout.aois:
+            return [None] * len(self.texts)
+        finder = AoiFinder(self.layout.aois)
+        return [finder.find(x_px, y_px) for x_px, y_px in self.text.boxes[:, :2].tolist()]
+
+
+class _Pages:
+    """A trial's layouts in their order."""
+
+    def __init__(self, layouts: Sequence[tuple[float, Layout]]) -> None:
+        self._starts_s = [t_s for t_s, _ in layouts]
+        self.all = [_Page(layout) for _, layout in layouts]
+
+    def landing(self, fixation: FixationEnd) -> Landing | None:
+        if fixation.sentence is None or fixation.word is None:
+            return None
+        latest = bisect_right(self._starts_s, fixation.start_s) - 1
+        # After a reset of the clock, times no longer tell the layout; the nearest with this word stands in.
+        for number in range(latest, latest - len(self.all), -1):
+            page = self.all[number % len(self.all)]
+            if fixation.word < page.lengths.get(fixation.sentence, 0):
+                word = page.text.find(fixation.sentence, fixation.word)
+                x_px, y_px, forward = page.text.start_of(word)
+                return Landing(page.texts[word], x_px, y_px, (fixation.x_px - x_px) * forward)
+        return None
