@@ -12,7 +12,7 @@ Schema: TypeAlias = dict[str, Any]
 INDEX = "trial_index"
 """Counts a file's trials from 1, and so tells apart those of one name."""
 NAMES: Schema = {"participant": pl.String, "trial": pl.String, "item": pl.String, INDEX: pl.Int64}
-OUTCOME: Schema = {"included": pl.Boolean, "excluded": pl.String, "correct": pl.Boolean}
+OUTCOME: Schema = {"included": pl.Boolean, "excluded": pl.String, "origin": pl.String, "correct": pl.Boolean}
 
 _LARGEST_WHOLE = 2**53
 

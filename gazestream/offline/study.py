@@ -36,6 +36,8 @@ def analyze(inputs: Inputs, *, out: PathName | None = None, **options: Unpack[An
     results = study.finish(outcomes)
     if study.errors:
         raise InputError("\n".join(study.errors))
+    if options.get("samples") and out is None:
+        _ = results.samples  # Now, while the files are sure to be there.
     return results
 
 

@@ -65,10 +65,11 @@ class Tables:
         participants = {result.participant or participant for result in results} or {participant}
         self._only_participant = participants.pop() if len(participants) == 1 else None
         self._variables = [_variables_of(result) for result in results]
+        origin = "simulated" if analysis.simulated else "replayed" if analysis.copy else None
         rows = []
         for index, result in enumerate(results, 1):
             names = result.participant or participant, result.trial, result.item, index
-            rows.append((*names, result.excluded is None, result.excluded, result.correct))
+            rows.append((*names, result.excluded is None, result.excluded, origin, result.correct))
         self._trials = pl.DataFrame(rows, NAMES | OUTCOME, orient="row")
         self._starts_s = pl.Series([None, *(result.start_s for result in results)], dtype=pl.Float64)
 
@@ -98,15 +99,15 @@ class Tables:
 
     def _named(self, table: pl.DataFrame) -> pl.DataFrame:
         """Put the trial's names and outcome before each row."""
-        named = table.join(self._trials.drop("correct"), INDEX, "left", maintain_order="left")
+        named = table.join(self._trials.drop("origin", "correct"), INDEX, "left", maintain_order="left")
         named = named.with_columns(pl.col("participant").fill_null(pl.lit(self._only_participant, pl.String)))
         first = [*NAMES, "included", "excluded"]
         return named.select(*first, pl.exclude(first))
 
     def _with_variables(self, table: pl.DataFrame) -> pl.DataFrame:
         named = self._named(table)
-        variables = free_columns(self._variables, ["file", "correct", *named.columns], "var_")
-        conditions = self._trials.select(INDEX, "correct").hstack(variables)
+        variables = free_columns(self._variables, ["file", *OUTCOME, *named.columns], "var_")
+        conditions = self._trials.select(INDEX, "origin", "correct").hstack(variables)
         return named.join(conditions, INDEX, "left", maintain_order="left")
 
     def _timed(self, timeline: Timeline[Any], table: pl.DataFrame, time: str = "start_s") -> pl.DataFrame:

@@ -1,9 +1,13 @@
 """The tables of hand-made gaze, whose values are known."""
 
+from types import SimpleNamespace
+
 import msgspec
+import numpy as np
 import polars as pl
 import pytest
 
+from gazestream import Analysis, TrialAnalysis
 from gazestream.core.inputs import (
     Break,
     Fixation,
@@ -20,6 +24,7 @@ from gazestream.offline.analysis import analyse
 from gazestream.offline.columns import stacked
 from gazestream.offline.selection import Selection
 from gazestream.offline.tables import Tables
+from gazestream.pipeline.analyses import installed
 from gazestream.recordings.recording import Recording, interleave
 from tests.gaze import GRID, TEXT, A, B, C, looking
 
@@ -231,6 +236,44 @@ def test_the_operators_verdict_and_note_are_in_the_table():
     assert (
         analyse(Recording(log), None, Selection({"include": "2"})).trials[2].result.participant_sr.trials == 1
     )
+
+
+class Counting(TrialAnalysis):
+    def __init__(self):
+        self.count = 0
+
+    def fixation(self, fixation):
+        self.count += 1
+        return True
+
+    def message(self):
+        return {"count": self.count, "item": "its own"}
+
+    def end(self, ending):
+        return {"total": np.int64(self.count), "by": {"name": "x"}, "path": ending.scanpath}
+
+
+class Counter(Analysis):
+    def start(self, start, screen):
+        return Counting()
+
+
+def test_a_plugins_parts_and_messages_are_columns(monkeypatch):
+    monkeypatch.setitem(installed(), "counter", SimpleNamespace(load=lambda: Counter))
+    tables = tables_of(three_trials())
+    assert tables["trials"].select("counter_total", "counter_by_name", "counter_path").row(0) == (
+        2,
+        "x",
+        '["a","b"]',
+    )
+    messages = tables["plugin_messages"].filter(type="counter")
+    assert messages.select("trial", "count").rows() == [(trial, count) for trial in "123" for count in (1, 2)]
+    assert set(messages["plugin_item"]) == {"its own"}
+
+
+def test_simulated_gaze_is_marked_as_such():
+    tables = Tables(analyse(Recording(three_trials(), simulated=True)), "file").all()
+    assert all(set(tables[name]["origin"]) == {"simulated"} for name in ("trials", "fixations", "aois"))
 
 
 def test_a_recording_is_analysed_with_the_settings_that_it_stored():
