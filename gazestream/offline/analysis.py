@@ -197,7 +197,7 @@ class _Run:
     def _keep_trial(self, state: TrialState) -> None:
         self._closed.append(state)
         if self._analysis.gaze:
-            self._analysis.gaze.end_trial()
+            self._analysis.gaze.end_trial(state)
 
     def _show(self, t_s: float, layout: Layout) -> None:
         """The pipeline keeps only the layouts that fixations began on, but others may have new areas."""

@@ -9,7 +9,9 @@ from numpy.typing import NDArray
 from gazestream.core.events import TrialResult
 from gazestream.core.layout import Aoi
 from gazestream.core.samples import Floats, Ints, to_us
+from gazestream.pipeline.history import NEVER
 from gazestream.pipeline.pipeline import Pipeline
+from gazestream.pipeline.trial import TrialState
 
 
 class Block(NamedTuple):
@@ -24,6 +26,14 @@ class Block(NamedTuple):
         return Block._make(column[start:stop] for column in self)
 
 
+class _TrialEnd(NamedTuple):
+    """How things stood when a trial closed. A clock is known by the number of its first sample."""
+
+    blocks: int
+    clock: int
+    was_reset: bool
+
+
 class KeptGaze:
     """Collects a pipeline's samples. Call `end_trial` as each trial closes.
 
@@ -33,7 +43,8 @@ class KeptGaze:
     def __init__(self, pipeline: Pipeline) -> None:
         self._history = pipeline.history
         self._blocks: list[Block] = []
-        self._blocks_at_ends: list[int] = []
+        self._clocks: list[int] = []
+        self._ends: list[_TrialEnd] = []
         self.aois: dict[int, list[tuple[float, tuple[Aoi, ...]]]] = {}
         pipeline.on_gaze = self._keep
 
@@ -42,14 +53,14 @@ class KeptGaze:
         if not shown or shown[-1][1] != aois:
             shown.append((t_s, aois))
 
-    def end_trial(self) -> None:
-        self._blocks_at_ends.append(len(self._blocks))
+    def end_trial(self, trial: TrialState) -> None:
+        self._ends.append(_TrialEnd(len(self._blocks), self._history.first, trial.from_us == NEVER))
 
     def by_trial(self, results: Sequence[TrialResult]) -> Iterator[tuple[int | None, Block]]:
         """All samples in their order, in blocks, each with its trial's place or None between trials."""
         spans: dict[int, list[tuple[int, int, int]]] = {}
         for trial, result in enumerate(results):
-            for number, start, stop in self._spans_of(result, self._blocks_at_ends[trial]):
+            for number, start, stop in self._spans_of(result, self._ends[trial]):
                 spans.setdefault(number, []).append((trial, start, stop))
         for number, block in enumerate(self._blocks):
             done = 0
@@ -64,25 +75,22 @@ class KeptGaze:
 
     def _keep(self, t_us: Ints, x_px: Floats, y_px: Floats) -> None:
         pupil = self._history.between(int(t_us[0]), int(t_us[-1]))[3]
+        self._clocks.append(self._history.first)
         self._blocks.append(
             Block(t_us.copy(), *(column.astype(np.float32) for column in (x_px, y_px, pupil)))
         )
 
-    def _spans_of(self, result: TrialResult, blocks: int) -> Iterator[tuple[int, int, int]]:
-        """A trial's rows in each block, from its end backwards.
-
-        Times tell until they are seen to have been reset. Before that, the count of its samples does.
-        """
-        missing, later_us, same_clock = result.quality.samples, np.inf, True
-        for number in reversed(range(blocks)):
-            t_us = self._blocks[number].t_us
-            same_clock = same_clock and bool(t_us[-1] < later_us)
-            later_us, stop = t_us[0], len(t_us)
-            if same_clock:
-                stop = int(np.searchsorted(t_us, to_us(result.end_s), "right"))
-                start = int(np.searchsorted(t_us, to_us(result.start_s)))
-            else:
-                start = max(stop - missing, 0)
+    def _spans_of(self, result: TrialResult, end: _TrialEnd) -> Iterator[tuple[int, int, int]]:
+        """A trial's rows in each block, last first. Across a reset of the clock, only counting tells."""
+        missing = result.quality.samples
+        for number in reversed(range(end.blocks)):
+            t_us, same_clock = self._blocks[number].t_us, self._clocks[number] == end.clock
+            if not (same_clock or end.was_reset):
+                return
+            stop = int(np.searchsorted(t_us, to_us(result.end_s), "right")) if same_clock else len(t_us)
+            start = (
+                max(stop - missing, 0) if end.was_reset else int(np.searchsorted(t_us, to_us(result.start_s)))
+            )
             yield number, start, stop
             missing -= stop - start
             if start > 0 or missing <= 0:

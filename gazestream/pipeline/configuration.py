@@ -53,14 +53,15 @@ def _analyses_from(given: Names) -> tuple[str, ...]:
 
 
 def _read_model(path: Path, name: str) -> dict[str, Any]:
-    if path.stat().st_size > MAX_MODEL_BYTES:
-        raise InputError(f"{path} is over the limit for a model, {MAX_MODEL_BYTES >> 20} MB")
+    from gazestream.tables.textfile import read_text  # Not above: the service need not load polars.
+
+    text = read_text(path, MAX_MODEL_BYTES)
     try:
-        document = msgspec.json.decode(path.read_text("utf-8-sig"), type=dict[str, Any])
+        document = msgspec.json.decode(text, type=dict[str, Any])
         if name == "model":
             load_model(document)
         else:
             Participants(Settings(sr_model=document))
-    except (ValueError, RecursionError) as error:
+    except (ValueError, msgspec.DecodeError, RecursionError) as error:
         raise InputError(f"{path} is not a usable model: {error}") from None
     return document
