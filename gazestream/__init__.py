@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from gazestream.core.analysis import Analysis, Ending, TrialAnalysis
     from gazestream.core.errors import GazestreamError, InputError
+    from gazestream.fitting.relevance.api import evaluate_relevance, train_relevance
+    from gazestream.fitting.sr.api import fit_sr
     from gazestream.offline.results import Results
     from gazestream.offline.study import analyze
     from gazestream.pipeline.live import Live
@@ -25,6 +27,9 @@ __all__ = [
     "TrialAnalysis",
     "__version__",
     "analyze",
+    "evaluate_relevance",
+    "fit_sr",
+    "train_relevance",
 ]
 
 _MODULES = {
@@ -36,6 +41,9 @@ _MODULES = {
     "InputError": "core.errors",
     "Results": "offline.results",
     "analyze": "offline.study",
+    "evaluate_relevance": "fitting.relevance.api",
+    "fit_sr": "fitting.sr.api",
+    "train_relevance": "fitting.relevance.api",
 }
 
 if not TYPE_CHECKING:  # So that a type checker still finds a misspelt name.

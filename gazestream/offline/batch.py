@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from gazestream.core.errors import GazestreamError, InputError
 from gazestream.core.options import AnalysisOptions
@@ -84,10 +84,3 @@ def _is_users_script() -> bool:
         return False
     path = Path(script)
     return (path.parent if path.stem == "__main__" else path).stem != "gazestream"
-
-
-def analyse_files(paths: Sequence[Path], reading: Any, **options: Any) -> Iterator[tuple[Path, Analysis]]:
-    """Goes once the fits use `analyse_inputs`."""
-    analyser = Analyser(options)  # type: ignore[arg-type]
-    analyser._reading = reading
-    return zip(paths, map_files(analyser.analyse, describe(paths)), strict=True)

@@ -17,6 +17,9 @@ from gazestream.tables import read_table, write_csv
 from tests.support import run
 
 PUBLIC = {
+    "evaluate_relevance",
+    "fit_sr",
+    "train_relevance",
     "Analysis",
     "Ending",
     "Live",
