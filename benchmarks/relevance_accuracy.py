@@ -65,19 +65,19 @@ def main() -> None:
         ("model", "The default, fitted without the study"),
         ("context", "Trained on the study"),
     ):
-        cells = (f"{rows[row].auc:.3f} ({rows[row].balanced_accuracy:.2f})" for rows in table)
+        cells = (f"{rows[row].auc:.3f} ({rows[row].balanced_accuracy:.3f})" for rows in table)
         print(f"| {title} | {' | '.join(cells)} |")
     passed = (f"{1 - (rows['model'].recall['irrelevant'] or 0):.0%}" for rows in table)
     print(f"| Irrelevant ones that the default calls relevant | {' | '.join(passed)} |")
     live = (f"{rows['model-live'].auc:.3f} / {rows['dwell-live'].auc:.3f}" for rows in table)
     print(f"| Mid-trial: the default / dwell alone | {' | '.join(live)} |")
 
-    print("\n| PASCAL by question, three classes | Accuracy % |\n|---|---|")
+    print("\n| PASCAL by question, three classes | Accuracy % | Calibration gap, points |\n|---|---|---|")
     pascal = gather(data / "relevance/pascal.csv", with_means=True)
     rows = cross_validate(pascal, BY_ITEM, ["portable"], folds=50).held_out[0].methods
     rows |= cross_validate(pascal, BY_ITEM, folds=50).held_out[0].methods
     for row, result in rows.items():
-        print(f"| {row} | {100 * result.accuracy:.1f} |")
+        print(f"| {row} | {100 * result.accuracy:.1f} | {100 * result.calibration.error:.1f} |")
 
 
 if __name__ == "__main__":

@@ -20,7 +20,7 @@ TRIALS = 14
 
 def results_of(log, trials, *options):
     with serving(*options) as service, service.socket("trial") as client, ThreadPoolExecutor() as pool:
-        publishing = pool.submit(publish, log, "reader", screen_for(50), 500)
+        publishing = pool.submit(publish, log, "reader", screen_for(50), 500, origin={"simulated": "true"})
         results = [client.wait_for("trial.end") for _ in range(trials)]
         publishing.result()
     return results

@@ -15,6 +15,7 @@ from gazestream.fitting.options import TrainingMethod
 from gazestream.fitting.relevance.baum_welch import baum_welch
 from gazestream.fitting.relevance.discriminative import extended_baum_welch
 from gazestream.fitting.relevance.heads import Recipe, base_rate, example_from, fit_head
+from gazestream.fitting.relevance.logistic import RIDGE
 from gazestream.fitting.relevance.trials import UNLABELLED, LabelledTrial
 from gazestream.relevance.classes import CLASSES, ClassName
 from gazestream.relevance.context import feature_names
@@ -41,6 +42,8 @@ _MOMENTS_PER_TRIAL = 16
 
 # Every context model has these: time per word, and time on the words that got most.
 _ALWAYS = ("time", "peak")
+# Many readers of the same few texts are fewer cases than they seem, so the ridge grows with the data.
+_RIDGE_PER_SENTENCE, _MAX_RIDGE = 0.06, 60.0
 _PORTABLE_TITLES = ("depth", "peak", "settling", "current")
 # At an ordinary end, an evenly read text gives all its sentences the same score. A strong ridge spreads the
 # weight over similar features, which is safer on a new task.
@@ -170,7 +173,8 @@ class Training:
             if moment != "live" and not _teaches(trials):
                 continue
             examples = [example_from(t, _moments(t, model, moment), self._classes) for t in trials]
-            head = fit_head(examples, len(self._classes), _recipes(names, moment, portable))
+            sentences = sum(len(trial.labels) for trial in trials)
+            head = fit_head(examples, len(self._classes), _recipes(names, moment, portable, sentences))
             terms[moment] = {
                 name: Term(row[LOW], row[HIGH], row[WEIGHTS:])
                 for name, row in zip(names, head.terms.tolist(), strict=True)
@@ -180,14 +184,15 @@ class Training:
         return Context(terms["live"], None, terms.get("found"), terms.get("ended"), thresholds)
 
 
-def _recipes(names: list[str], moment: Moment, portable: bool) -> tuple[Recipe, Recipe]:
+def _recipes(names: list[str], moment: Moment, portable: bool, sentences: int) -> tuple[Recipe, Recipe]:
     """How to fit a head's two steps."""
 
     def columns(features: Sequence[str]) -> list[int]:
         return [names.index(feature) for feature in features if feature in names]
 
     if not portable:
-        return Recipe(columns(_ALWAYS)), Recipe()
+        ridge = min(max(_RIDGE_PER_SENTENCE * sentences, RIDGE), _MAX_RIDGE)
+        return Recipe(columns(_ALWAYS), ridge=ridge), Recipe()
     if moment != "ended":
         return Recipe(columns(_PORTABLE_TITLES), selects=False), Recipe()
     first = Recipe(columns(_PORTABLE_END), selects=False, ridge=_PORTABLE_END_RIDGE)
