@@ -128,7 +128,7 @@ def test_a_model_that_needs_repeats_is_refused_scanpaths_without_them():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2}, "upgrade gazestream"),
+        ({"version": 3}, "upgrade gazestream"),
         ({"format": "something else"}, "not an SR model"),
         ({"mean": [[0, 0]]}, "not 2 by 2"),
         ({"scale": [[1, 1], [0, 1]]}, "scale"),
