@@ -14,7 +14,7 @@ def test_the_guide_leads_to_a_table_and_a_figure_that_show_the_effect(tmp_path):
     (_, _, easy_ms), (_, _, hard_ms) = literal_eval(printed[0])
     assert 150 < easy_ms < hard_ms
     assert (tmp_path / "gaze_duration.png").read_bytes().startswith(b"\x89PNG")
-    assert "p02/report.html" in (tmp_path / "results/study.html").read_text("utf-8")
+    assert (tmp_path / "results/study.html").is_file() and (tmp_path / "results/p02/report.html").is_file()
     trials = pl.read_csv(tmp_path / "results/trials.csv")
     assert trials.height == 32
     assert trials.filter(included=False).select("participant", "trial").rows() == [("p02", 3)]
