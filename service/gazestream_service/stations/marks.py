@@ -29,6 +29,7 @@ class RecordingStops:
         self.started_us = 0
         self._station = station
         self._stopped_us: int | None = None
+        self._pauses: deque[tuple[int, int]] = deque(maxlen=16)
         self._ended_trial: tuple[int, int] | None = None
 
     @property
@@ -44,7 +45,16 @@ class RecordingStops:
             self._stopped_us = marker.t_us
             self.settle()
         elif marker.name == _STARTED:
+            if self._stopped_us is not None:
+                self._pauses.append((self._stopped_us, marker.t_us))
             self._stopped_us, self.started_us = None, marker.t_us
+
+    def last_recorded_us(self, t_us: int) -> int:
+        """That time or, if the tracker was not recording then, when it had stopped."""
+        for stopped_us, started_us in self._pauses:
+            if stopped_us <= t_us < started_us:
+                return stopped_us
+        return min(t_us, self.stopped_us or t_us)
 
     def trial_ended(self, start_us: int, end_us: int) -> None:
         self._ended_trial = start_us, end_us
@@ -94,6 +104,8 @@ class Marks:
             flowing = station.snapshot.status.state == "live" and self._stops.stopped_us is None
             gaze_since_us = self._stops.started_us if flowing else None
             self._run(self._interpreter.due(station.timing.now_us(now_s), gaze_since_us))
+        trials = self._interpreter.trials
+        station.silence_expected = bool(trials) and (trials[0].end_us or self._stops.stopped_us) is not None
         self._stops.settle()
 
     def finish(self) -> None:
@@ -121,14 +133,15 @@ class Marks:
                 self._note(replace(command, trial_id=self._trial_id))
             elif running and running.trial_id == self._trial_id:
                 if isinstance(command, TrialEnd):
-                    end_us = max(min(command.t_us, self._stops.stopped_us or command.t_us), running.t_us)
+                    end_us = max(self._stops.last_recorded_us(command.t_us), running.t_us)
                     command = replace(command, t_us=end_us)
                     self._stops.trial_ended(running.t_us, end_us)
                 self._note(command)
         if commands:
-            for note in set(self._interpreter.notes()) - self._told:
-                log.warning("%s: %s", station, note)
-                self._told.add(note)
+            for note in self._interpreter.notes():
+                if (kind := note.partition(":")[0]) not in self._told:  # A count follows the colon.
+                    log.warning("%s: %s", station, note)
+                    self._told.add(kind)
 
     def _note(self, note: Note) -> None:
         try:

@@ -73,6 +73,8 @@ class Station:
         self.source: LiveSource | None = None
         self.timing = Timing()
         self.out_of_reach = False
+        self.silence_expected = False
+        """The marker stream that runs the open trial has said that it, or its recording, is over."""
         self.given_up: frozenset[str] = frozenset()
         self.problems: dict[str, Alarm] = {}
         self.watches: dict[str, tuple[Watch, Caller]] = {}
@@ -280,7 +282,9 @@ class Station:
         if self.source and (warning := self.source.clock.warning(now_s)):
             alarms.append(Alarm("clock", warning))
         alarms += (Alarm("fault", message) for message in pipeline.faults.values())
-        return alarms + self._watchdog.trial_alarms(pipeline, state, now_s) + self.session.alarms()
+        if not self.silence_expected:
+            alarms += self._watchdog.trial_alarms(pipeline, state, now_s)
+        return alarms + self.session.alarms()
 
     def __str__(self) -> str:
         return repr(self.name)[1:-1] if self.name else "(no stream yet)"

@@ -237,8 +237,8 @@ class Worker:
     def _tick(self, now_s: float) -> None:
         self._tick_s = now_s + _TICK_S
         self._connection.check_due = True
-        self._station.tick(now_s)
         self._marks.tick(now_s)
+        self._station.tick(now_s)
         self._do_jobs(0)
 
     def _answer(
