@@ -20,6 +20,7 @@ from gazestream.core.events import (
     TrialResult,
     TrialReviewed,
     TrialStarted,
+    Trigger,
 )
 from gazestream.core.inputs import Break, End, Entry, Review, Source, TrialStart
 from gazestream.core.layout import Layout
@@ -74,6 +75,7 @@ class Analysis:
     saccades: Timeline[Saccade] = field(default_factory=Timeline)
     blinks: Timeline[Blink] = field(default_factory=Timeline)
     markers: Timeline[MarkerEvent] = field(default_factory=Timeline)
+    triggers: Timeline[Trigger] = field(default_factory=Timeline)
     messages: Timeline[AnalysisMessage] = field(default_factory=Timeline)
     gaze: KeptGaze | None = None
     summary: dict[str, Any] = field(default_factory=dict)
@@ -155,6 +157,7 @@ class _Run:
             Saccade: analysis.saccades,
             Blink: analysis.blinks,
             MarkerEvent: analysis.markers,
+            Trigger: analysis.triggers,
             AnalysisMessage: analysis.messages,
         }
         self._closed: deque[TrialState] = deque()
@@ -246,6 +249,7 @@ class _Run:
             analysis.fixations[place] = fixation
         self._fixation_places.append(places)
         analysis.markers.claim(number, result.markers, lambda marker: (marker.t_s, marker.name, marker.value))
+        analysis.triggers.claim(number, result.triggers, lambda trigger: (trigger.t_s, trigger.name))
         claim_by_time(analysis.saccades, number, result)
         claim_by_time(analysis.blinks, number, result)
 

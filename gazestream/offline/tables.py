@@ -80,13 +80,14 @@ class Tables:
         fixations = self._timed(analysis.fixation_timeline, fields_of(analysis.fixations, _FIXATION))
         saccades = self._timed(analysis.saccades, _saccade_columns(analysis.saccades.events))
         blinks = self._timed(analysis.blinks, fields_of(analysis.blinks.events, _SPAN))
+        triggers = self._timed(analysis.triggers, fields_of(analysis.triggers.events, _TRIGGER), "t_s")
         return {
             "trials": self._trial_table(),
             "fixations": self._with_variables(fixations),
             "saccades": self._named(saccades),
             "blinks": self._named(blinks),
             "markers": self._named(self._markers()),
-            "triggers": self._named(self._triggers()),
+            "triggers": self._named(triggers),
             "aois": self._with_variables(aois),
             "reading": self._with_variables(reading),
             "words": self._named(word_table(analysis.trials)),
@@ -130,13 +131,6 @@ class Tables:
         table = fields_of(markers.events, {"name": pl.String, "t_s": pl.Float64, "stream": pl.String})
         table.insert_column(1, column_of("value", [marker.value for marker in markers.events]))
         return self._timed(markers, table, "t_s")
-
-    def _triggers(self) -> pl.DataFrame:
-        triggers: Timeline[Any] = Timeline()
-        for number, trial in enumerate(self._analysis.trials):
-            for trigger in trial.result.triggers:
-                triggers.add(trigger, number)
-        return self._timed(triggers, fields_of(triggers.events, _TRIGGER), "t_s")
 
     def _messages(self) -> pl.DataFrame:
         messages = self._analysis.messages

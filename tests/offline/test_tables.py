@@ -147,6 +147,16 @@ def test_events_and_samples_go_to_their_own_trial_of_two_with_one_name(late):
     assert tables["samples"]["pupil"].unique().to_list() == [4]
 
 
+def test_a_trigger_that_fired_before_its_trial_is_listed():
+    commands = (
+        Watch(0, "gate", "dwell", shape=AOIS.aois[0], duration_us=100_000),
+        TrialStart(150_000, "1", AOIS),
+    )
+    assert tables_of(interleave(looking(A, B), commands))["triggers"].select("trial", "name").rows() == [
+        (None, "gate")
+    ]
+
+
 def test_trials_whose_clocks_each_start_at_zero_keep_their_own_events_and_samples():
     log = []
     for name, points in ("1", (A, B, None, B)), ("2", (C, A, B)):
