@@ -10,6 +10,7 @@ from gazestream_drivers.clock import ProbedClock
 from gazestream_drivers.device import LOST_EYE, Batch, Format, Unavailable, log
 from gazestream_drivers.eyelink_setup import Setup
 
+LOST_DATA = 0x3F  # pylink 2.1 has no name for it
 _HALF_MS_FLAG = 0x0002
 _WRAP_MS = 2**32
 _EDF_MISSING = 1e8
@@ -85,7 +86,7 @@ class LinkQueue:
                 self._add(sample, batch)
             elif kind == sdk.MESSAGEEVENT:
                 self._add_message(batch)
-            elif kind == sdk.LOSTDATAEVENT:
+            elif kind == LOST_DATA:
                 batch.gaps += 1
 
     def _add_message(self, batch: Batch) -> None:

@@ -38,6 +38,7 @@ def assert_subset(fake, real):
             assert len(inspect.signature(ours).parameters) == len(inspect.signature(theirs).parameters), name
 
 
+@pytest.mark.smoke
 def test_the_pylink_stand_in_offers_nothing_that_pylink_lacks(pylink):
     assert_subset(fake_pylink.Pylink, pylink)
     assert_subset(fake_pylink.EyeLinkListener, pylink.EyeLinkListener)
@@ -45,6 +46,7 @@ def test_the_pylink_stand_in_offers_nothing_that_pylink_lacks(pylink):
         assert_subset(getattr(fake_pylink, name), getattr(pylink.tracker, name))
 
 
+@pytest.mark.smoke
 def test_the_eyelink_driver_uses_nothing_that_pylink_lacks(pylink):
     source = "".join(
         Path(module.__file__).read_text("utf-8") for module in (eyelink, eyelink_queue, eyelink_setup)
@@ -54,6 +56,7 @@ def test_the_eyelink_driver_uses_nothing_that_pylink_lacks(pylink):
         assert used
         assert used <= set(dir(real))
     assert eyelink.LINK_DATA == pylink.RECORD_LINK_SAMPLES | pylink.RECORD_LINK_EVENTS
+    assert eyelink_queue.LOST_DATA == getattr(pylink, "LOSTDATAEVENT", 0x3F)
     assert eyelink.IN_SETUP_MODE == pylink.IN_SETUP_MODE
 
 

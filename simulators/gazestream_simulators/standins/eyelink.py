@@ -12,6 +12,7 @@ from typing import Any
 from gazestream.core.samples import Screen
 from gazestream_simulators.standins.playback import Frame, Message, Playback, StandIn, load
 
+_LOST_DATA = 0x3F
 _HALF_MS_FLAG = 0x0002
 _CLOSED, _PRIMARY, _BROADCAST = 0, 1, 2
 
@@ -26,7 +27,6 @@ class Pylink:
 
     SAMPLE_TYPE = 200
     MESSAGEEVENT = 24
-    LOSTDATAEVENT = 0x3F
     MISSING_DATA = -32768
     LINK_CONNECTED = 0x10
     LINK_BROADCAST = 0x20
@@ -216,7 +216,7 @@ class EyeLinkListener:
         elif item is not None:
             self._in_block = True
             if item.follows_loss:
-                self._queue.append((Pylink.LOSTDATAEVENT, None))
+                self._queue.append((_LOST_DATA, None))
             self._queue.append((Pylink.SAMPLE_TYPE, Sample(item, self._playback.screen.px_per_deg)))
 
 
