@@ -99,7 +99,8 @@ def test_a_refused_update_and_a_second_client_cost_no_other_trial(octave, servic
         second.trial('earlier', nine, @() []);
         first.start_trial(1, nine, 'participant', 'first');
         assert(second.end_trial('discard', true).participant, 'first');
-        second.start_trial(1, struct('aois', GazeStream.grid([0 0 1280 1024], 32, 32)), 'participant', 'second');
+        large = struct('aois', GazeStream.grid([0 0 1280 1024], 32, 32));
+        second.start_trial(1, large, 'participant', 'second');
         assert(first.end_trial().participant, 'first');
         assert(size(second.end_trial().sr.matrix), [1024 1024]);
     """)

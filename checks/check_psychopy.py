@@ -83,7 +83,7 @@ def test_the_raven_example_reports_where_the_mouse_rested(desktop, tmp_path):
 
 
 def rows(folder, name):
-    with next(folder.rglob(name)).open(encoding="utf-8-sig") as file:
+    with next(folder.glob(name)).open(encoding="utf-8-sig") as file:
         return list(csv.DictReader(file))
 
 

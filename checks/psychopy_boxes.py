@@ -78,6 +78,14 @@ def main(url, folder):
                 elif name == "hebrew":
                     assert texts == case["text"].split()
                     assert words[0]["rect"][0] > words[-1]["rect"][0]
+            box = visual.TextBox2(
+                win, "", font="DejaVu Sans", pos=(-0.2, 0.1), size=(0.3, 0.2), fillColor="red"
+            )
+            check(win, box, [view.aoi("not yet drawn", box)["rect"]], folder / f"{kind}-box.png")
+            label = visual.TextStim(
+                win, "WWW\nW", font="DejaVu Sans", pos=(0.2, -0.1), height=0.04, color="red"
+            )
+            check(win, label, [view.aoi("label", label)["rect"]], folder / f"{kind}-label.png")
             for units, pos, size in (("norm", (-0.5, 0.4), 0.2), ("deg", (3, -2), 2), ("cm", (-4, -3), 2)):
                 shape = visual.Rect(win, units=units, pos=pos, size=size, fillColor="red", lineColor=None)
                 left, top, width, height = rect = view.aoi("shape", shape)["rect"]

@@ -46,7 +46,7 @@ def main(address):
     page.params["text"].updates = "set every repeat"
     add("read", "Text", "hint", text="Look at the square when done", pos="(0, 0.4)", font="DejaVu Sans")
     add("read", "Polygon", "done", shape="rectangle", pos="(0.45, -0.4)", size="(0.1, 0.1)")
-    add("read", "Keyboard", "keys")
+    add("read", "Keyboard", "answer")
     add("read", "GazeTrigger", "finished", target="done")
     add("read", "GazeTrial", "gaze", item="$item")
 

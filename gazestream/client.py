@@ -628,7 +628,7 @@ def _receive_some(wire: socket.socket) -> bytes:
 
 
 class _Tls:
-    """TLS in memory. An SSLSocket would make two system calls for each sample, which doubles a read's cost."""
+    """TLS in memory. An SSLSocket makes two system calls for each sample, which slows a read by half."""
 
     def __init__(self, context: ssl.SSLContext, wire: socket.socket, host: str) -> None:
         self._incoming, self._outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
@@ -975,6 +975,7 @@ class PsychoPyView:
     def __init__(self, win: Any, client: Client) -> None:
         self._win, self._client = win, client
         self._vector = import_module("psychopy.layout").Vector
+        self._flip = (math.nan, math.nan)
 
     def flip(self) -> float:
         """Flip the window, and return the time of the flip on the service's clock."""
@@ -982,10 +983,11 @@ class PsychoPyView:
         return self.last_flip()
 
     def last_flip(self) -> float:
-        """The time of the window's latest flip on the service's clock."""
-        return self._client.clock(
-            self._win._frameTime, import_module("psychopy.logging").defaultClock.getTime
-        )
+        """The time of the window's latest flip on the service's clock. One flip always has one time."""
+        if self._flip[0] != (flipped_s := self._win._frameTime):
+            timer = import_module("psychopy.logging").defaultClock.getTime
+            self._flip = flipped_s, self._client.clock(flipped_s, timer)
+        return self._flip[1]
 
     def mark_flip(self, name: str, value: object = None) -> None:
         """Record a marker at the time of the window's next flip, whoever makes that flip."""
@@ -1010,7 +1012,9 @@ class PsychoPyView:
             (x, y), (width, height) = stimulus.posPix, stimulus.boundingBox
             xs, ys = (x - width / 2, x + width / 2), (y - height / 2, y + height / 2)
             return {"name": name, "rect": _rect(self._frame(), xs, ys)}
-        corners = getattr(stimulus, "box", stimulus).verticesPix
+        corners = stimulus.verticesPix
+        if hasattr(stimulus, "box"):  # A TextBox2 places its box only when its own vertices are asked for.
+            corners = stimulus.box.verticesPix
         return {"name": name, "rect": _rect(self._frame(), corners[:, 0], corners[:, 1])}
 
     def words(self, box: Any) -> list[Json]:

@@ -23,8 +23,10 @@ _trial_numbers = itertools.count(1)
 
 
 @lru_cache(maxsize=None)
-def _connect(address: str, stream: str) -> Client:
-    return Client(address, stream=stream or None)
+def _connect(win: Any, address: str, stream: str) -> tuple[Client, PsychoPyView]:
+    """All components share one connection."""
+    client = Client(address, stream=stream or None)
+    return client, PsychoPyView(win, client)
 
 
 class GazeTrial:
@@ -32,8 +34,7 @@ class GazeTrial:
 
     def __init__(self, name: str, win: Any, address: str, stream: str) -> None:
         self.name, self._win = name, win
-        self.client = _connect(address, stream)
-        self.view = PsychoPyView(win, self.client)
+        self.client, self.view = _connect(win, address, stream)
         self.result: Json | None = None
         self._is_open = False
         atexit.register(self._discard)
@@ -133,8 +134,7 @@ class GazeTrigger:
 
     def __init__(self, name: str, win: Any, address: str, stream: str) -> None:
         self.name, self.status = name, 0
-        self.client = _connect(address, stream)
-        self.view = PsychoPyView(win, self.client)
+        self.client, self.view = _connect(win, address, stream)
         self.prepare()
 
     def prepare(self) -> None:

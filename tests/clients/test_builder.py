@@ -48,16 +48,13 @@ def wheel(tmp_path_factory):
 
 
 @pytest.fixture
-def runtime(wheel, service, monkeypatch):
+def runtime(wheel, monkeypatch):
     monkeypatch.syspath_prepend(wheel)
     layout = SimpleNamespace(Vector=lambda pos, *_: SimpleNamespace(pix=pos))
     log = SimpleNamespace(defaultClock=SimpleNamespace(getTime=time.perf_counter))
     monkeypatch.setitem(sys.modules, "psychopy.layout", layout)
     monkeypatch.setitem(sys.modules, "psychopy.logging", log)
-    module = importlib.import_module("psychopy_gazestream.runtime")
-    yield module
-    module._connect(service.url, "").close()
-    module._connect.cache_clear()
+    return importlib.import_module("psychopy_gazestream.runtime")
 
 
 def test_the_wheel_has_the_one_client_and_needs_only_websockets(wheel):
@@ -94,6 +91,7 @@ def test_a_routine_becomes_a_trial_with_its_conditions_and_trigger(runtime, eye,
     frames(1)
     trigger.finish(data)
     trial.finish(data)
+    trial.client.close()
 
     result = trial.result
     assert (result["participant"], result["item"], result["scanpath"][-2:]) == ("7", None, ["left", "right"])
