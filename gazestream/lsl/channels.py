@@ -54,9 +54,14 @@ class _Publisher(NamedTuple):
 
     name: str
     labels: tuple[str, str, str, str]
-    unit: str | None
+    unit: str
     valid_range: tuple[float, float] = (0.5, math.inf)
     device_ms: str = ""
+    misstated_unit: str = ""
+
+    @property
+    def units(self) -> tuple[str, ...]:
+        return *_UNITS[self.unit], self.misstated_unit
 
 
 _TITTA = "{}.position_on_display_area.gaze_point.{{}}_eye"
@@ -75,14 +80,15 @@ _PUBLISHERS = (
         (_TITTA.format("x"), _TITTA.format("y"), "diameter.pupil.{}_eye", "valid.gaze_point.{}_eye"),
         "normalized",
     ),
-    _Publisher("Gazepoint", ("bpogx", "bpogy", "", "bpogv"), "normalized"),
-    _Publisher("Gazepoint", ("fpogx", "fpogy", "", "fpogv"), "normalized"),
+    _Publisher("Gazepoint", ("bpogx", "bpogy", "", "bpogv"), "normalized", misstated_unit="percent"),
+    _Publisher("Gazepoint", ("fpogx", "fpogy", "", "fpogv"), "normalized", misstated_unit="percent"),
 )
 # Labels that say where gaze is but not in what unit. App-TobiiPro's are the first, and it states its unit.
 _PLAIN_LABELS = (
     ("{}_x", "{}_y", "{}_pupil", ""),
     ("x_px", "y_px", "pupil", ""),
     ("gaze_x", "gaze_y", "pupil", ""),
+    ("screen_x_{}", "screen_y_{}", "diameter_{}", ""),
 )
 
 
@@ -98,7 +104,7 @@ def map_channels(
         found = _by_user(description, labels, screen, user_map)
     else:
         _refuse_scene_camera(description, labels)
-        found = _by_publisher(labels, screen) or _by_metadata(description, labels, screen)
+        found = _by_publisher(description, labels, screen) or _by_metadata(description, labels, screen)
     if found.unit == "normalized" and screen.size_px is None:
         raise StreamError(
             f"stream {description.name!r} gives gaze from 0 to 1 and no screen size; add --screen-px, "
@@ -120,21 +126,26 @@ def _eyes(labels: list[str], patterns: tuple[str, ...]) -> tuple[Eye, ...]:
 
 def _refuse_scene_camera(description: Description, labels: list[str]) -> None:
     name = description.name.lower()
-    if (
-        "norm_pos_x" in labels
+    maker, model = (word.lower() for word in description.device)
+    pupil_labs = (
+        maker == "pupil labs"
+        or "norm_pos_x" in labels
         or name.endswith("neon gaze")
-        or name.startswith(("pupil_capture", "pupil_invisible"))
-    ):
+        or name.startswith(("pupil_capture", "pupil_invisible", "pupil_labs"))
+    )
+    smi_glasses = "sceneframenumber" in labels or (maker == "smi" and model in ("etg", "hed"))
+    if pupil_labs or smi_glasses:
         raise StreamError(
             f"stream {description.name!r} gives gaze in a scene camera's image, not on the screen; "
             "publish gaze that has been mapped to the screen instead"
         )
 
 
-def _by_publisher(labels: list[str], screen: Screen) -> ChannelMap | None:
-    """Before the metadata, since these publishers' metadata is incomplete or wrong."""
+def _by_publisher(description: Description, labels: list[str], screen: Screen) -> ChannelMap | None:
+    """These publishers' metadata is incomplete. A stream that states another unit only shares their labels."""
     for known in _PUBLISHERS:
-        if eyes := _eyes(labels, known.labels):
+        eyes = _eyes(labels, known.labels)
+        if eyes and description.channels[eyes[0].x].unit.lower() in ("", *known.units):
             how, device_ms = f"{known.name}'s labels", _index(labels, known.device_ms)
             return ChannelMap(eyes, known.unit, screen, how, known.valid_range, device_ms)
     return None
@@ -159,10 +170,8 @@ def _by_metadata(description: Description, labels: list[str], screen: Screen) ->
     )
     eyes, how = next(filter(None, typed), ()), "channel types"
     if not eyes:
-        eyes, how = (
-            next(filter(None, (_eyes(labels, names) for names in _PLAIN_LABELS)), ()),
-            "channel labels",
-        )
+        patterns = *_PLAIN_LABELS, *(known.labels for known in _PUBLISHERS)
+        eyes, how = next(filter(None, (_eyes(labels, names) for names in patterns)), ()), "channel labels"
     if not eyes:
         listing = ", ".join(channel.label or "(no label)" for channel in channels[:40])
         raise StreamError(

@@ -11,13 +11,14 @@ from gazestream.core.errors import StreamError
 Scope: TypeAlias = Literal["machine", "lab", "own"]
 
 # liblsl falls back to broadcasting on any mistake here, even a '#' comment. A test checks that it loads.
+# With no addresses, liblsl leaves the shared port to `ports`, and looks for streams port by port.
 LOOPBACK = """\
 [ports]
 IPv6 = disable
 PortRange = 256
 [multicast]
 ResolveScope = machine
-MachineAddresses = {127.0.0.1}
+MachineAddresses = {}
 ListenAddress = 127.0.0.1
 Interfaces = {127.0.0.1}
 [lab]
@@ -36,8 +37,11 @@ level = -3
 SCOPE_HINTS: dict[Scope, str] = {
     "machine": "Only this machine is searched; add --lab, on both sides, if the tracker is on another.",
     "lab": "The lab's network is searched; check the firewall (UDP 16571, TCP and UDP 16572 to 16827).",
-    "own": "Your own LSL configuration decides where streams are looked for.",
+    "own": "Your own LSL configuration decides where streams are looked for. A publisher on another machine "
+    "needs --lab.",
 }
+
+_open_to_lab = False
 
 
 def own_configuration() -> Path | None:
@@ -53,8 +57,14 @@ def own_configuration() -> Path | None:
 
 
 def configure(lab: bool = False) -> Scope:
-    """Call this before any other use of LSL."""
+    """Call this before any other use of LSL. Only `lab` opens outlets to other hosts."""
+    global _open_to_lab
+    _open_to_lab = lab
     if own_configuration():
         return "own"
     pylsl.set_config_content(_LAB if lab else LOOPBACK)
     return "lab" if lab else "machine"
+
+
+def open_to_lab() -> bool:
+    return _open_to_lab

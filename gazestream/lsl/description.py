@@ -17,7 +17,10 @@ _NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]|&#0?([0-8]|1[12
 
 @dataclass(frozen=True)
 class Description:
-    """`rate_hz` is the stream's claim. `facts` are what our own publishers add; `xml` is well-formed."""
+    """A stream's header. `rate_hz` is its claim, `facts` are what our publishers add, and `xml` is well-formed.
+
+    `device` is the maker and model, where the stream gives them.
+    """
 
     name: str
     type: str
@@ -29,10 +32,16 @@ class Description:
     screen: Screen
     facts: dict[str, str]
     xml: str
+    device: tuple[str, str] = "", ""
 
     @property
     def is_gaze(self) -> bool:
         return self.type.lower() == "gaze"
+
+    @property
+    def is_copy(self) -> bool:
+        """Whether the stream plays a recording. A simulator sends its made-up gaze in the same way."""
+        return "replay" in self.facts and ("copy_of" in self.facts or "simulated" not in self.facts)
 
     @classmethod
     def from_xml(cls, xml: str) -> "Description":
@@ -59,6 +68,7 @@ class Description:
             screen=_screen(info),
             facts={fact.tag: fact.text or "" for fact in info.iterfind("desc/gazestream/*")},
             xml=xml,
+            device=(_text(info, "desc/acquisition/manufacturer"), _text(info, "desc/acquisition/model")),
         )
 
 

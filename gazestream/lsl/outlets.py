@@ -6,6 +6,8 @@ from typing import Literal, NamedTuple
 import pylsl
 
 from gazestream.core.samples import Screen
+from gazestream.lsl.config import open_to_lab
+from gazestream.lsl.ports import keep_to_this_machine
 
 BUFFERED_SAMPLES = 120_000
 """How far a reader may fall behind before LSL drops the oldest samples: a minute at 2000 Hz."""
@@ -64,7 +66,7 @@ def gaze_outlet(
     _append(desc, "screen", sizes)
     _append(desc, "synchronization", {"can_drop_samples": "true"})
     _append(desc, "gazestream", facts or {})
-    return pylsl.StreamOutlet(info, max_buffered=buffer_length(buffered_samples, rate_hz))
+    return _outlet(info, buffered_samples)
 
 
 def marker_outlet(
@@ -76,7 +78,14 @@ def marker_outlet(
     """An outlet of texts. `facts` go under `desc/gazestream`."""
     info = pylsl.StreamInfo(name, "Markers", 1, 0, pylsl.cf_string, source_id)
     _append(info.desc(), "gazestream", facts or {})
-    return pylsl.StreamOutlet(info, max_buffered=buffer_length(buffered_samples, 0))
+    return _outlet(info, buffered_samples)
+
+
+def _outlet(info: pylsl.StreamInfo, buffered_samples: int) -> pylsl.StreamOutlet:
+    outlet = pylsl.StreamOutlet(info, max_buffered=buffer_length(buffered_samples, info.nominal_srate()))
+    if not open_to_lab():
+        keep_to_this_machine(outlet)
+    return outlet
 
 
 def buffer_length(samples: int, rate_hz: float) -> int:

@@ -86,9 +86,10 @@ else:
 def is_at(file: BinaryIO, path: Path) -> bool:
     """Whether an open file can still be found under its name."""
     try:
-        return os.path.samestat(os.fstat(file.fileno()), path.stat())
+        held, named = os.fstat(file.fileno()), path.stat()
     except OSError:
         return False
+    return held.st_ino == named.st_ino and held.st_dev in (named.st_dev, 0)  # 0: the drive is not known.
 
 
 def append(file: BinaryIO, data: bytes) -> None:

@@ -106,7 +106,8 @@ def _unpack_samples(packed: Input, chunk: bytes) -> Samples:
 
 
 def _microseconds(stamps_s: Floats) -> Ints:
-    return np.rint(np.where(np.abs(stamps_s) < 1e12, stamps_s, 0) * 1e6).astype(np.int64)
+    t_us: Ints = np.rint(np.where(np.abs(stamps_s) < 1e12, stamps_s, 0) * 1e6).astype(np.int64)
+    return t_us
 
 
 def _deflate(values: NDArray[Any]) -> bytes:

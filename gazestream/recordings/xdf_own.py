@@ -88,10 +88,10 @@ def read_own(
 
     # A source that was connected and never sent a sample does not count.
     heard = {chunk.stream for chunk in chunks if chunk.tag == xdf.SAMPLES}
-    sources = [stream.facts for number, stream in streams.items() if number in heard]
-    replays = [source for source in sources if "replay" in source]
-    recording.simulated = any("simulated" in source for source in sources)
-    recording.copy = any("copy_of" in source or "simulated" not in source for source in replays)
+    sources = [stream for number, stream in streams.items() if number in heard]
+    replays = [source.facts for source in sources if "replay" in source.facts]
+    recording.simulated = any("simulated" in source.facts for source in sources)
+    recording.copy = any(source.is_copy for source in sources)
     if version == 1 and replays and _has_simulated_viewer(log.entries(file)):
         recording.simulated, recording.copy = True, any("settings" in source for source in replays)
     if originals := sorted({source["copy_of"] for source in replays if "copy_of" in source}):

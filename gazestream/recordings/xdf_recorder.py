@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from importlib.metadata import version
 from typing import Any, NamedTuple
+from xml.etree import ElementTree
 
 import msgspec
 import numpy as np
@@ -15,6 +16,8 @@ from gazestream.core.inputs import LayoutUpdate, Note, TrialStart
 from gazestream.core.layout import Layout
 from gazestream.core.samples import Floats, Samples
 from gazestream.core.settings import Settings
+from gazestream.lsl.channels import ChannelMap
+from gazestream.lsl.description import Description
 from gazestream.recordings import xdf_format as xdf
 from gazestream.recordings.xdf_layouts import LayoutPacker, is_large
 from gazestream.recordings.xdf_log import Logged, Mapping, Record, Validated, pack_samples
@@ -33,6 +36,16 @@ class Connection(NamedTuple):
     xml: str
     mapping: Mapping
     clock_offset: bytes = b""
+
+    @classmethod
+    def of(cls, stream: int, description: Description, channels: ChannelMap) -> "Connection":
+        """The header gives no rate, or pyxdf and MATLAB's `load_xdf` would spread the stamps over the gaps."""
+        info = ElementTree.fromstring(description.xml)
+        for rate in info.iterfind("nominal_srate"):
+            rate.text = "0"
+        ElementTree.SubElement(info, "stated_srate").text = f"{description.rate_hz:g}"
+        xml = '<?xml version="1.0"?>' + ElementTree.tostring(info, "unicode")
+        return cls(stream, xml, Mapping.of(channels))
 
     @property
     def header(self) -> bytes:

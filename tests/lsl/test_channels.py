@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from gazestream.core.errors import StreamError
+from gazestream.core.gaze import blank_lost
 from gazestream.core.samples import Screen
 from gazestream.lsl.channels import map_channels
 from gazestream.lsl.decoding import Decoder
@@ -14,9 +15,12 @@ NAN = np.nan
 SCREEN = Screen((1000, 500))
 
 
-def described(labels, name="stream", count=None, **shared):
+def described(labels, name="stream", count=None, device=None, **shared):
     channels = [{"label": label, **shared} if isinstance(label, str) else label for label in labels]
     xml = stream_info(name, channels).as_xml()
+    if device:
+        acquisition = "<acquisition><manufacturer>{}</manufacturer><model>{}</model></acquisition>"
+        xml = xml.replace("</desc>", acquisition.format(*device) + "</desc>")
     return Description.from_xml(xml.replace(f"count>{len(labels)}<", f"count>{count or len(labels)}<"))
 
 
@@ -55,6 +59,21 @@ TITTA = described(
 GAZEPOINT = described(["FPOGX", "FPOGY", "FPOGS", "FPOGD", "FPOGID", "FPOGV"], unit="percent")
 
 
+def smi(model, *more):
+    kinds = {"Screen_X": "ScreenX", "Screen_Y": "ScreenY", "Diameter": "Diameter", "Confidence": "Confidence"}
+    channels = [
+        {
+            "label": f"{name}_{eye}",
+            "eye": eye,
+            "type": kind,
+            "unit": "normalized" if name == kind == "Confidence" else "pixels",
+        }
+        for eye in ("left", "right")
+        for name, kind in kinds.items()
+    ]
+    return described([*channels, *more], "iViewX", device=("SMI", model))
+
+
 @pytest.mark.parametrize(
     ("description", "row", "gaze"),
     [
@@ -63,12 +82,18 @@ GAZEPOINT = described(["FPOGX", "FPOGY", "FPOGS", "FPOGD", "FPOGID", "FPOGV"], u
         (APP_TOBII_PRO, [NAN, NAN, NAN, 0.25, 0.2, 3], [[NAN] * 3, [250, 100, 3]]),
         (APP_TOBII, [0.25, 0.2, 0, 0, 3, 600, 0, -1, -1, 0, 0, -1, -1, 4], [[250, 100, 3], [NAN] * 3]),
         (TITTA, [0.25, 0.2, 0, 0, 0, 1, 0, 3, *[0] * 10, 0.5, 0.5, *[0] * 17], [[250, 100, 3], [NAN] * 3]),
+        (smi("RED"), [960, 340, 3, 1, 0, 0, 0, 0], [[960, 340, 3], [NAN] * 3]),
+        (described(["Screen_X_left", "Screen_Y_left"], unit="pixels"), [960, 340], [[960, 340, NAN]]),
+        (described(["FPOGX", "FPOGY", "FPOGV"], unit="pixels"), [960, 340, 1], [[960, 340, NAN]]),
+        (described(["leftEyeX", "leftEyeY"], unit="normalized"), [0.25, 0.2], [[250, 100, NAN]]),
         (GAZEPOINT, [0.25, 0.2, 1, 1, 1, 1], [[250, 100, NAN]]),
         (GAZEPOINT, [0.25, 0.2, 1, 1, 1, 0], [[NAN] * 3]),
     ],
 )
 def test_known_publishers_become_pixels_and_their_sentinels_loss(description, row, gaze):
-    np.testing.assert_array_equal(decoded(description, [row]).gaze[0], gaze)
+    samples = decoded(description, [row])
+    blank_lost(samples.gaze, SCREEN)
+    np.testing.assert_array_equal(samples.gaze[0], gaze)
 
 
 def test_the_trackers_own_time_replaces_stamps_made_on_arrival():
@@ -92,6 +117,11 @@ def typed(unit):
     [
         (described(["confidence", "norm_pos_x", "norm_pos_y"], "pupil_capture"), {}, "scene camera"),
         (described(["x", "y"], "booth_Neon Gaze"), {}, "scene camera"),
+        (described(["x", "y"], "pupil_labs_Gaze"), {}, "scene camera"),
+        (described(["gaze_x", "gaze_y"], "renamed", device=("Pupil Labs", "Neon")), {}, "scene camera"),
+        (smi("ETG"), {}, "scene camera"),
+        (smi("unknown", "SceneFrameNumber"), {}, "scene camera"),
+        (described(["Screen_X_left", "Screen_Y_left"], unit="degrees"), {}, "degrees"),
         (APP_TOBII_PRO, {"screen": Screen()}, "--screen-px"),
         (described(["t", "H", "V"]), {}, "only t, H, V"),
         (described(["t", "H", "V"]), {"x": "H", "y": "7"}, "no channel '7'"),

@@ -38,7 +38,7 @@ from gazestream.pipeline.history import FOREVER
 from gazestream.pipeline.pipeline import Pipeline
 from gazestream.recordings import xdf_format as xdf
 from gazestream.recordings.xdf_disk import safe_name
-from gazestream.recordings.xdf_log import Mapping, Validated
+from gazestream.recordings.xdf_log import Validated
 from gazestream.recordings.xdf_recorder import Connection
 from gazestream_service.options import StationOptions
 from gazestream_service.protocol import Alarm
@@ -123,9 +123,7 @@ class Session:
         self._label(sitting)
         if recording := sitting.recording:
             recording.cut()
-            recording.recorder.connection = Connection(
-                self._next_stream, description.xml, Mapping.of(channels)
-            )
+            recording.recorder.connection = Connection.of(self._next_stream, description, channels)
             self._next_stream += 1
             sitting.cut()
             if not replay and not self.sample_count:

@@ -1,0 +1,99 @@
+"""Reads other programs' XDF files: gaze through the live channel mapping, and every stream of markers."""
+
+from collections import defaultdict, deque
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyxdf
+from msgspec.structs import replace
+
+from gazestream.core.errors import InputError
+from gazestream.core.inputs import Entry, Marker
+from gazestream.core.samples import to_us
+from gazestream.lsl.channels import map_channels
+from gazestream.lsl.decoding import Decoder
+from gazestream.lsl.description import Description
+from gazestream.recordings.messages.interpreter import Interpreter, without_offset
+from gazestream.recordings.options import ReadOptions
+from gazestream.recordings.recording import Recording
+from gazestream.recordings.stretches import Stretch, log_of
+
+_MAX_TIME_S = 4e9
+
+
+def read_foreign(path: Path, streams: dict[int, Description], options: ReadOptions) -> Recording:
+    """In a file with several gaze streams, `options.channels["stream"]` names the one to read."""
+    user_map = dict(options.channels)
+    number = _gaze_stream(streams, user_map.pop("stream", None))
+    gaze = streams[number]
+    channels = map_channels(gaze, options.screen, user_map)
+    marking = [key for key, stream in streams.items() if _has_markers(stream, gaze)]
+    # Dejittering would spread the samples over their gaps.
+    loaded, _ = pyxdf.load_xdf(path, select_streams=[number, *marking], dejitter_timestamps=False)
+    by_number = {stream["info"]["stream_id"]: stream for stream in loaded}
+    raw = np.ascontiguousarray(by_number[number]["time_series"], np.float64)
+    if not len(raw):
+        raise InputError(f"stream {gaze.name!r} has no samples")
+    stamps_s = by_number[number]["time_stamps"]
+    samples = Decoder(channels).decode(raw, stamps_s)
+    recording = Recording([samples], channels.screen, stated_rate_hz=gaze.rate_hz or None)
+    recording.simulated, recording.copy = "simulated" in gaze.facts, gaze.is_copy
+
+    # A replay's samples carry the time of their recording, and markers that of the replay.
+    shift_us = samples.t_us.item(0) - to_us(stamps_s.item(0)) if "replay" in gaze.facts else 0
+    markers = [marker for key in marking for marker in _markers(by_number[key], streams[key].name, shift_us)]
+    if markers:
+        markers.sort(key=lambda marker: marker.t_us)
+        recording.messages = [(marker.t_us, marker.name) for marker in markers]
+        interpreter = Interpreter(
+            options.marks, folder=path.parent, areas_folder=options.ias_folder, screen=channels.screen
+        )
+        stretch = Stretch(samples, [], samples.t_us.item(0), int(samples.t_us.max()))
+        log = log_of([stretch], recording.messages, interpreter, recording.notes)
+        recording.log = _with_origins(log, markers)
+    return recording
+
+
+def _gaze_stream(streams: dict[int, Description], name: str | None) -> int:
+    found = [key for key, stream in streams.items() if (stream.name == name if name else stream.is_gaze)]
+    if len(found) != 1:
+        listing = ", ".join(f"{stream.name!r} ({stream.type})" for stream in streams.values()) or "none"
+        problem = "several gaze streams" if found else f"no stream {name!r}" if name else "no gaze stream"
+        raise InputError(f"{problem}; its streams are {listing}. Choose one with --channels stream=NAME")
+    return found[0]
+
+
+def _has_markers(stream: Description, gaze: Description) -> bool:
+    """Not what another tracker says, nor the events that the service has derived, nor a replay's script."""
+    ours = stream.source_id.startswith(("gazestream-events", "gazestream-script"))
+    another_trackers = stream.facts.get("gaze", gaze.name) != gaze.name
+    is_text, irregular = stream.format == "string", not stream.rate_hz
+    if stream.type.lower() in ("markers", "marker", "events", "triggers"):
+        is_markers = is_text or irregular
+    else:
+        is_markers = is_text and irregular
+    return is_markers and not ours and not another_trackers
+
+
+def _markers(stream: dict[str, Any], name: str, shift_us: int) -> Iterator[Marker]:
+    """The first channel is a marker's name, and any others are its value."""
+    for t_s, values in zip(stream["time_stamps"].tolist(), stream["time_series"], strict=True):
+        first, *rest = (value.strip() if isinstance(value, str) else f"{value:.15g}" for value in values)
+        if abs(t_s) < _MAX_TIME_S:
+            yield Marker(to_us(t_s) + shift_us, first, " ".join(rest) or None, name)
+
+
+def _with_origins(log: list[Entry], markers: list[Marker]) -> list[Entry]:
+    """Give the interpreter's markers their stream and value back. It may have taken an offset off a name."""
+    origins: dict[tuple[int, str], deque[Marker]] = defaultdict(deque)
+    for marker in markers:
+        origins[without_offset(marker.t_us, marker.name)].append(marker)
+
+    def restored(marker: Marker) -> Marker:
+        found = origins[marker.t_us, marker.name] or origins[without_offset(marker.t_us, marker.name)]
+        origin = found.popleft() if found else marker
+        return replace(marker, value=origin.value, stream=origin.stream)
+
+    return [restored(entry) if isinstance(entry, Marker) else entry for entry in log]
