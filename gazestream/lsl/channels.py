@@ -142,7 +142,7 @@ def _refuse_scene_camera(description: Description, labels: list[str]) -> None:
 
 
 def _by_publisher(description: Description, labels: list[str], screen: Screen) -> ChannelMap | None:
-    """These publishers' metadata is incomplete. A stream that states another unit only shares their labels."""
+    """These publishers' metadata is incomplete. A stream in another unit only shares their labels."""
     for known in _PUBLISHERS:
         eyes = _eyes(labels, known.labels)
         if eyes and description.channels[eyes[0].x].unit.lower() in ("", *known.units):

@@ -17,7 +17,7 @@ _NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]|&#0?([0-8]|1[12
 
 @dataclass(frozen=True)
 class Description:
-    """A stream's header. `rate_hz` is its claim, `facts` are what our publishers add, and `xml` is well-formed.
+    """A stream's header. `rate_hz` is its claim, `facts` are our publishers', and `xml` is well-formed.
 
     `device` is the maker and model, where the stream gives them.
     """

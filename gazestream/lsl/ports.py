@@ -6,13 +6,13 @@ looked up among the process's own, and tied to the loopback interface.
 
 import functools
 import ipaddress
-import os
 import re
 import socket
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from pathlib import Path
 
 import pylsl
 
@@ -50,7 +50,9 @@ def keep_to_this_machine(outlet: pylsl.StreamOutlet) -> None:
 
 
 def _own_sockets() -> Iterator[socket.socket]:
-    numbers = _WINDOWS_HANDLES if sys.platform == "win32" else map(int, os.listdir("/dev/fd"))
+    numbers: Iterable[int] = _WINDOWS_HANDLES
+    if sys.platform != "win32":
+        numbers = [int(path.name) for path in Path("/dev/fd").iterdir()]
     for number in numbers:
         try:
             sock = socket.socket(fileno=number)

@@ -80,7 +80,7 @@ def _read(path: Path, options: ReadOptions, one_layout: bool) -> Recording:
     if start.startswith(b"XDF:") or suffix in (".xdf", ".xdfz"):
         from gazestream.recordings.xdf import read_xdf
 
-        return read_xdf(path, options.screen, options.channels)
+        return read_xdf(path, options)
     if start.startswith(b"SR_RESEARCH") or suffix == ".edf":
         from gazestream.recordings.eyelink.edf import read_edf
 

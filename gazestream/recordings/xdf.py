@@ -1,10 +1,8 @@
 """Reads XDF: the service's own recordings by their log, and any other through the live channel mapping."""
 
-from collections.abc import Mapping
 from pathlib import Path
 
 from gazestream.core.errors import InputError
-from gazestream.core.samples import Screen
 from gazestream.lsl.description import Description
 from gazestream.recordings import xdf_format as xdf
 from gazestream.recordings.options import ReadOptions
@@ -12,11 +10,7 @@ from gazestream.recordings.recording import Recording
 from gazestream.recordings.xdf_own import read_own, reading
 
 
-def read_xdf(
-    path: Path, options: ReadOptions = ReadOptions(), channels: Mapping[str, str] | None = None
-) -> Recording:
-    if isinstance(options, Screen):  # SHIM
-        options = ReadOptions(options, channels=dict(channels or {}))
+def read_xdf(path: Path, options: ReadOptions) -> Recording:
     with reading(path) as file:
         if file.read(len(xdf.MAGIC)) != xdf.MAGIC:
             raise InputError("it is not an XDF file; if it is compressed, unpack it first")

@@ -1,6 +1,5 @@
 """Reads other programs' XDF files: gaze through the live channel mapping, and every stream of markers."""
 
-from collections import defaultdict, deque
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -10,12 +9,12 @@ import pyxdf
 from msgspec.structs import replace
 
 from gazestream.core.errors import InputError
-from gazestream.core.inputs import Entry, Marker
+from gazestream.core.inputs import Calibration, Marker
 from gazestream.core.samples import to_us
 from gazestream.lsl.channels import map_channels
 from gazestream.lsl.decoding import Decoder
 from gazestream.lsl.description import Description
-from gazestream.recordings.messages.interpreter import Interpreter, without_offset
+from gazestream.recordings.messages.interpreter import Interpreter
 from gazestream.recordings.options import ReadOptions
 from gazestream.recordings.recording import Recording
 from gazestream.recordings.stretches import Stretch, log_of
@@ -47,12 +46,12 @@ def read_foreign(path: Path, streams: dict[int, Description], options: ReadOptio
     if markers:
         markers.sort(key=lambda marker: marker.t_us)
         recording.messages = [(marker.t_us, marker.name) for marker in markers]
-        interpreter = Interpreter(
+        interpreter = _MarkerInterpreter(
             options.marks, folder=path.parent, areas_folder=options.ias_folder, screen=channels.screen
         )
+        interpreter.origins = iter(markers)
         stretch = Stretch(samples, [], samples.t_us.item(0), int(samples.t_us.max()))
-        log = log_of([stretch], recording.messages, interpreter, recording.notes)
-        recording.log = _with_origins(log, markers)
+        recording.log = log_of([stretch], recording.messages, interpreter, recording.notes)
     return recording
 
 
@@ -85,15 +84,14 @@ def _markers(stream: dict[str, Any], name: str, shift_us: int) -> Iterator[Marke
             yield Marker(to_us(t_s) + shift_us, first, " ".join(rest) or None, name)
 
 
-def _with_origins(log: list[Entry], markers: list[Marker]) -> list[Entry]:
-    """Give the interpreter's markers their stream and value back. It may have taken an offset off a name."""
-    origins: dict[tuple[int, str], deque[Marker]] = defaultdict(deque)
-    for marker in markers:
-        origins[without_offset(marker.t_us, marker.name)].append(marker)
+class _MarkerInterpreter(Interpreter):
+    """Is given the names of `origins` in their order, and puts each one's value and stream back."""
 
-    def restored(marker: Marker) -> Marker:
-        found = origins[marker.t_us, marker.name] or origins[without_offset(marker.t_us, marker.name)]
-        origin = found.popleft() if found else marker
-        return replace(marker, value=origin.value, stream=origin.stream)
+    origins: Iterator[Marker]
 
-    return [restored(entry) if isinstance(entry, Marker) else entry for entry in log]
+    def read(self, t_us: int, text: str) -> list[Marker | Calibration]:
+        origin = next(self.origins)
+        return [
+            replace(note, value=origin.value, stream=origin.stream) if isinstance(note, Marker) else note
+            for note in super().read(t_us, text)
+        ]

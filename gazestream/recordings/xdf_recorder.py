@@ -39,7 +39,7 @@ class Connection(NamedTuple):
 
     @classmethod
     def of(cls, stream: int, description: Description, channels: ChannelMap) -> "Connection":
-        """The header gives no rate, or pyxdf and MATLAB's `load_xdf` would spread the stamps over the gaps."""
+        """The header gives no rate, or pyxdf and MATLAB's `load_xdf` would spread stamps over the gaps."""
         info = ElementTree.fromstring(description.xml)
         for rate in info.iterfind("nominal_srate"):
             rate.text = "0"

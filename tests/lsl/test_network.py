@@ -9,7 +9,6 @@ import re
 import subprocess
 import sys
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 
 import pytest
 
@@ -18,7 +17,6 @@ from tests.support import GAZESTREAM, only_on, started, until
 pytestmark = only_on("linux", reason="needs network namespaces")
 
 BOOTH_ADDRESS = "10.213.0.1"
-DRIVER = "driver", "eyelink", "--simulate", Path(__file__).parents[1] / "fixtures/v1/session.xdf"
 OUTLETS = ["EyeLink-simulated", "EyeLink-simulated events", "EyeLink-simulated messages"]
 LIST_STREAMS = """
 import json, pylsl
@@ -30,18 +28,18 @@ print(json.dumps({"version": pylsl.library_version(), "names": sorted(stream.nam
 TRY_PORTS = """
 import json, socket, sys
 host, answering = sys.argv[1], []
-for port in map(int, sys.argv[2:]):
-    with socket.socket() as data, socket.socket(type=socket.SOCK_DGRAM) as clock:
-        if data.connect_ex((host, port)) == 0:
-            answering.append(f"tcp {port}")
-        clock.settimeout(30)
-        clock.connect((host, port))
-        clock.send(b"LSL:timedata\\r\\n1 0\\r\\n")
-        try:
-            answering += [f"udp {port}"] if clock.recv(1000) else []
-        except (ConnectionRefusedError, TimeoutError):
-            pass
-print(json.dumps(answering))
+with socket.socket(type=socket.SOCK_DGRAM) as asker:
+    for port in map(int, sys.argv[2:]):
+        asker.sendto(b"LSL:timedata\\r\\n1 0\\r\\n", (host, port))
+        with socket.socket() as data:
+            if data.connect_ex((host, port)) == 0:
+                answering.append("tcp")
+    asker.settimeout(0.5)
+    try:
+        while asker.recv(1000):
+            answering.append("udp")
+    except TimeoutError:
+        print(json.dumps(answering))
 """
 
 
@@ -91,10 +89,19 @@ def two_machines(home):
         yield booth, other
 
 
+def driver(folder):
+    """The EyeLink driver, on a stand-in with gaze for five minutes."""
+    path = folder / "gaze.csv"
+    rows = "".join(f"{t_ms},400,300\n" for t_ms in range(0, 300_000, 20))
+    path.write_text("t_ms,x_px,y_px\n" + rows, encoding="utf-8")
+    return "driver", "eyelink", "--simulate", path, "--screen-px", "800x600"
+
+
 @pytest.fixture(scope="module")
 def rig(tmp_path_factory):
-    with two_machines(tmp_path_factory.mktemp("home")) as (booth, other):
-        booth.start(*DRIVER)
+    home = tmp_path_factory.mktemp("home")
+    with two_machines(home) as (booth, other):
+        booth.start(*driver(home))
         booth.start("serve", "--markers", "--no-record")
         until(lambda: len(booth.outlet_ports()) == len(OUTLETS), "the outlets")
         until(lambda: booth.streams()["names"] == OUTLETS, "the streams")
@@ -104,7 +111,7 @@ def rig(tmp_path_factory):
 def test_another_machine_neither_finds_nor_reaches_an_outlet(rig):
     booth, other = rig
     ports = booth.outlet_ports()
-    assert len(booth.answering("127.0.0.1", ports)) >= len(ports)
+    until(lambda: set(booth.answering("127.0.0.1", ports)) == {"tcp", "udp"}, "answers on loopback")
     assert other.answering(BOOTH_ADDRESS, range(16571, ports[-1] + 5)) == []
     assert other.streams()["names"] == []
 
@@ -115,10 +122,11 @@ def test_an_older_program_on_this_machine_finds_every_outlet(rig, multicast):
         pytest.skip("set GAZESTREAM_OLD_PYLSL to a folder with pylsl 1.18.2")
     booth, _ = rig
     booth.run("ip", "link", "set", "lo", "multicast", multicast)
-    until(lambda: booth.streams(folder) == {"version": 117, "names": OUTLETS}, "all three streams", 20)
+    until(lambda: booth.streams(folder) == {"version": 117, "names": OUTLETS}, "all three streams")
 
 
 def test_lab_opens_the_outlets(tmp_path):
     with two_machines(tmp_path) as (booth, other):
-        booth.start(*DRIVER, "--lab")
+        booth.start(*driver(tmp_path), "--lab")
         until(lambda: OUTLETS[0] in other.streams()["names"], "the stream")
+        until(lambda: set(other.answering(BOOTH_ADDRESS, booth.outlet_ports())) == {"tcp", "udp"}, "answers")

@@ -18,8 +18,8 @@ from gazestream.core.settings import Settings
 from gazestream.lsl.channels import map_channels
 from gazestream.lsl.decoding import Decoder
 from gazestream.recordings import xdf_format as xdf
+from gazestream.recordings.files import read_recording
 from gazestream.recordings.options import ReadOptions
-from gazestream.recordings.xdf import read_xdf
 from gazestream.recordings.xdf_recorder import Connection, Recorder, opening
 from tests.gaze import A, B, C, looking, stream_info
 from tests.lsl.test_channels import APP_EYELINK, APP_TOBII, SCREEN
@@ -43,8 +43,8 @@ def test_another_programs_gaze_goes_through_the_live_mapping_and_keeps_its_gaps(
         ]
     path.write_bytes(b"".join(parts))
     with pytest.raises(InputError, match=r"several gaze streams.*'booth 2'"):
-        read_xdf(path)
-    (samples,) = read_xdf(path, ReadOptions(Screen((800, 600)), channels={"stream": "booth 2"})).log
+        read_recording(path)
+    (samples,) = read_recording(path, ReadOptions(Screen((800, 600)), channels={"stream": "booth 2"})).log
     assert samples.t_us.tolist() == [11_000_000, 11_002_000, 11_004_000, 11_300_000, 11_302_000]
     assert samples.gaze[0, 0, :2].tolist() == [400, 300]
 
@@ -79,7 +79,7 @@ def test_another_programs_marker_streams_give_markers_and_trials(tmp_path):
 @pytest.mark.parametrize("name", ["minimal.xdf", "clock_resets.xdf"])
 def test_a_file_without_gaze_lists_what_it_has(data, name):
     with pytest.raises(InputError, match=r"no gaze stream; its streams are .*\(EEG\)"):
-        read_xdf(data / "recordings/xdf" / name)
+        read_recording(data / "recordings/xdf" / name)
 
 
 def write(path, recorder):
@@ -111,7 +111,7 @@ def test_the_input_comes_back_exactly_and_is_stored_again_only_if_the_rows_do_no
         samples.t_us + np.arange(1000) // 7, samples.gaze + altered * rng.random(samples.gaze.shape)
     )
     recorder.samples(samples)
-    (back,) = read_xdf(write(tmp_path / "own.xdf", recorder)).log
+    (back,) = read_recording(write(tmp_path / "own.xdf", recorder)).log
     np.testing.assert_array_equal(back.t_us, samples.t_us)
     np.testing.assert_array_equal(back.gaze, samples.gaze)
     if not altered and description is APP_TOBII:
@@ -157,7 +157,7 @@ def test_layouts_come_back_exactly_and_scrolling_costs_about_a_byte_a_word(tmp_p
     for note in notes:
         recorder.note(note)
     path = write(tmp_path / "own.xdf", recorder)
-    assert list(read_xdf(path).log) == notes
+    assert list(read_recording(path).log) == notes
     assert path.stat().st_size < 2 * 2000 * len(notes)
 
 
@@ -173,7 +173,7 @@ def test_a_newer_format_is_refused(own):
     newer = own.with_name("newer.xdf")
     newer.write_bytes(own.read_bytes().replace(b"<format>2<", b"<format>3<"))
     with pytest.raises(InputError, match="upgrade"):
-        read_xdf(newer)
+        read_recording(newer)
 
 
 @given(st.floats(0, 1), st.binary(max_size=4), st.booleans())
@@ -182,6 +182,6 @@ def test_a_damaged_recording_is_read_or_refused(own, where, noise, cut):
     at = int(where * len(whole))
     damaged.write_bytes(whole[:at] + noise + (b"" if cut else whole[at + len(noise) :]))
     try:
-        assert len(list(read_xdf(damaged).log)) <= 2
+        assert len(list(read_recording(damaged).log)) <= 2
     except InputError as error:
         assert "damaged.xdf" in str(error)

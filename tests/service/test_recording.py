@@ -1,50 +1,113 @@
 """Whatever fails, the data are on disk and give the same answers again."""
 
 import json
-import resource
-import signal
+import os
+import shutil
 import socket
+import subprocess
 
-import numpy as np
 import pylsl
 import pytest
 import pyxdf
 
-from gazestream.core.events import to_json
-from gazestream.offline.analysis import analyse
 from gazestream.recordings.files import read_recording
 from tests.gaze import GRID, TEXT, A, B, C, Tracker, without_seq
-from tests.support import run, running, serving, until
+from tests.service.booth import booth_at
+from tests.service.test_session import accuracy, raw_stamps_us, results_of
+from tests.support import only_on, run, running, serving, until
 
 
-def streams_of(path):
-    return {
-        stream["info"]["type"][0]: stream for stream in pyxdf.load_xdf(path, dejitter_timestamps=False)[0]
-    }
+def finals(client):
+    return [without_seq(result) for result in client.of("trial.end") if not result["partial"]]
 
 
-def results_of(path):
-    recording = read_recording(path)
-    return [json.loads(to_json(trial.result)) for trial in analyse(recording, recording.settings).trials]
+def validate(booth, error_px):
+    for point in (A, B):
+        booth.look(point, point)
+        place = {"x_px": point[0] + error_px, "y_px": point[1], "first": point is A}
+        booth.client.call("validation.point", t_s=booth.last_s, duration_s=0.3, **place)
 
 
-def test_after_a_kill_the_file_holds_all_but_the_last_second(tmp_path):
-    with serving("--record", tmp_path) as service, service.socket() as client, Tracker("killed") as tracker:
-        tracker.connected()
-        client.call("trial.start", trial="t", layout=GRID)
-        tracker.look(None, *[A, B, C] * 4)
-        until(lambda: client.call("get", topic="status")["samples"] == tracker.sent)
+def trial(booth, participant, *points, **fields):
+    booth.start(participant=participant, **fields)
+    booth.look(*points)
+    return booth.end()
+
+
+def test_a_result_that_a_client_holds_survives_a_kill_and_the_session_goes_on_after_a_restart(tmp_path):
+    with serving("--record", tmp_path) as service, booth_at(service, name="rig") as booth:
+        validate(booth, 10)
+        held = trial(booth, "p01", C, A, study="one")
         service.process.kill()
         service.process.wait()
-    (path,) = tmp_path.glob("*.xdf")
-    assert len(streams_of(path)["Gaze"]["time_stamps"]) >= tracker.sent - tracker.rate_hz
-    done = run("analyze", path, "--out", tmp_path / "out")
-    assert done.returncode == 0 and "not closed" in done.stderr
-    result = json.loads((tmp_path / "out" / path.stem / "trials.jsonl").read_text())
-    assert result["scanpath"][:7] == list("abcabca") and result["excluded"] == "interrupted"
+    (killed,) = tmp_path.glob("*_p01_rig.xdf")
+    assert results_of(killed) == [held]
+    assert len(raw_stamps_us(killed)) == booth.tracker.sent
+    assert json.loads(killed.with_suffix(".trials.jsonl").read_bytes()).items() >= held.items()
+    assert "not closed" in read_recording(killed).notes[0]
+
+    with serving("--record", tmp_path) as service, booth_at(service, name="rig") as booth:
+        booth.client.call("trial.review", trial_id=held["trial_id"], bad=False, note="fine")
+        results = [trial(booth, "p01", B, C, study=study) for study in ("one", "two")]
+        booth.start(participant="p01")
+        booth.look(A, B, C, A, B, C, A, B, C, A)
+        until(
+            lambda: len(raw_stamps_us(max(tmp_path.glob("*.xdf")))) == booth.tracker.sent,
+            "the samples on disk",
+        )
+        service.process.kill()
+        service.process.wait()
+    assert [(accuracy(r), r["participant_sr"]["trials"]) for r in results] == [(10, 2), (10, 1)]
+    *again, cut_off = results_of(max(tmp_path.glob("*.xdf")))
+    assert again == results
+    assert (cut_off["scanpath"], cut_off["excluded"]) == (list("abcabcabca"), "interrupted")
+    assert b"fine" in killed.read_bytes()
 
 
-def test_the_recording_repeats_what_was_served_under_stalls_late_commands_and_a_restart(tmp_path):
+@pytest.mark.windows
+def test_each_participant_has_a_file_and_recording_goes_on_when_the_files_are_moved(tmp_path):
+    folder, archive = tmp_path / "recordings", tmp_path / "archive"
+    with serving("--record", folder) as service, booth_at(service, name="rig") as booth:
+        trial(booth, "p01", A, B)
+        archive.mkdir()
+        for path in list(folder.iterdir()):  # As to another disk.
+            shutil.copy(path, archive)
+            path.unlink()
+        until(lambda: "recording" in booth.alarms(), "the alarm")
+
+        booth.start(participant="p02")
+        booth.look(C, B)
+        end_s = booth.last_s + 0.1
+        booth.client.connection.send(json.dumps({"type": "trial.end", "t_s": end_s}))
+        booth.client.connection.send(
+            json.dumps(
+                {
+                    "type": "trial.start",
+                    "trial": "t",
+                    "participant": "p03",
+                    "layout": GRID,
+                    "t_s": end_s + 0.1,
+                }
+            )
+        )
+        assert [booth.client.answer()["type"] for _ in range(2)] == ["reply"] * 2
+        booth.tracker.look(B, A, C)
+        booth.taken()
+        booth.end()
+        service.process.interrupt()
+        assert service.process.wait(30) == 0
+    served = finals(booth.client)
+    assert [result["participant"] for result in served] == ["p01", "p02", "p03"]
+    assert [served[1]["scanpath"], served[2]["scanpath"][-2:]] == [list("cb"), list("ac")]
+    files = [*archive.glob("*.xdf"), *sorted(folder.glob("*.xdf"))]
+    assert [path.stem.split("_")[2] for path in files] == ["p01", "p02", "p03"]
+    assert [results_of(path) for path in files] == [[result] for result in served]
+    assert len(set(raw_stamps_us(*files))) == booth.tracker.sent
+    for path, result in zip(files, served, strict=True):
+        assert json.loads(path.with_suffix(".trials.jsonl").read_bytes())["trial_id"] == result["trial_id"]
+
+
+def test_the_recording_repeats_what_was_served_and_its_replay_is_marked_as_a_copy(tmp_path):
     options = "--record", tmp_path, "--alpha", 0.4, "--stream", "rig"
     with serving(*options) as service, service.socket("trial", "fixation", "status") as client:
         with Tracker("rig") as tracker:
@@ -54,46 +117,49 @@ def test_the_recording_repeats_what_was_served_under_stalls_late_commands_and_a_
             ended_s = tracker.look(A, B, C, A) + 0.3
             client.call("layout.update", layout=TEXT | GRID, t_s=began_s + 0.3)
             client.call("trial.end", t_s=ended_s, labels={"s1": "relevant"})
-            client.call("trial.start", trial="restart", layout=GRID | TEXT, participant="p")
+            client.call(
+                "trial.start", trial="restart", layout=GRID | TEXT, participant="p", t_s=tracker.next_s
+            )
             tracker.look(None, B, C)
             until(lambda: client.call("get", topic="status")["samples"] == tracker.sent)
         with Tracker("rig", rate_hz=50) as restarted:
             restarted.connected().look(A, B, each_ms=300)
-            client.call("trial.end")
-            client.call("trial.start", trial="open at the end", layout=GRID)
+            client.call("trial.end", t_s=restarted.next_s - 0.03)
+            client.call(
+                "trial.start", trial="open at the end", layout=GRID, participant="p", t_s=restarted.next_s
+            )
             restarted.look(None, None, C, each_ms=300)
-            client.wait_for("fixation.start", lambda fixation: fixation["trial"] == "open at the end")
-            service.process.send_signal(signal.SIGINT)
+            client.wait_for(
+                "fixation.start", lambda fixation: fixation["aoi"] == "c" and "open" in str(fixation["trial"])
+            )
+            service.process.interrupt()
             client.wait_for("trial.end", lambda result: result["reason"] == "interrupted")
             assert service.process.wait(30) == 0
-    served = [without_seq(result) for result in client.of("trial.end")]
+    served = finals(client)
     assert [result["scanpath"] for result in served] == [list("abcab"), list("bcab"), ["c"]]
 
     (path,) = tmp_path.glob("*.xdf")
     assert results_of(path) == served
-    streams = pyxdf.load_xdf(path, dejitter_timestamps=False)[0]
+    streams = pyxdf.load_xdf(path)[0]
     raw = [stream for stream in streams if stream["info"]["type"] == ["Gaze"]]
     assert [len(stream["time_stamps"]) for stream in raw] == [tracker.sent, restarted.sent]
     assert all(stream["clock_times"] and stream["footer"] for stream in raw)
-    recorded = [json.loads(text) for (text,) in streams_of(path)["GazestreamEvents"]["time_series"]]
-    assert all(message in recorded for message in client.pushed if message["type"] != "status")
+    (events,) = (stream for stream in streams if stream["info"]["type"] == ["GazestreamEvents"])
+    recorded = [json.loads(text) for (text,) in events["time_series"]]
+    assert all(m in recorded for m in client.pushed if m["type"] not in ("status", "layout.update"))
 
     with serving(*options[:2], "--stream", "again", "--stream", "rig") as service:
         with service.socket("trial", query="?stream=again") as client:
             with running("replay", path, "--speed", 10, "--name", "again"):
-                assert [without_seq(client.wait_for("trial.end")) for _ in served] == served
-        # The participant's mean carries on, and the replay has not counted toward it.
-        with service.socket(query="?stream=rig") as client, Tracker("rig") as tracker:
-            client.call(
-                "trial.start",
-                trial="next day",
-                layout=GRID,
-                participant="p",
-                t_s=tracker.connected().look(None, A, B),
-            )
-            resumed = client.call("trial.end")
-    assert resumed["participant_sr"]["trials"] == 1 + sum(not result["excluded"] for result in served[:2])
+                until(lambda: client.wait_for("trial.end") and len(finals(client)) == len(served))
+            assert finals(client) == served
+        with booth_at(service, name="rig") as booth:
+            resumed = trial(booth, "p", A, B)
+    assert resumed["participant_sr"]["trials"] == 1 + sum(not result["excluded"] for result in served)
     assert [resumed] in map(results_of, tmp_path.glob("*rig.xdf"))
+    original, copy = map(read_recording, (path, *tmp_path.glob("*again.xdf")))
+    assert [(r.simulated, r.copy) for r in (original, copy)] == [(False, False), (False, True)]
+    assert path.name in copy.notes[0]
 
 
 def test_each_tracker_has_its_own_file_and_names_stay_text(tmp_path):
@@ -101,60 +167,95 @@ def test_each_tracker_has_its_own_file_and_names_stay_text(tmp_path):
     with (
         serving("--record", folder, "--markers") as service,
         Tracker(nasty) as first,
-        Tracker("plain") as second,
+        booth_at(service, name="plain") as booth,
     ):
         with (
             Tracker("unusable", unit="normalized"),
             service.socket("status", query="?stream=unusable") as client,
         ):
             client.wait_for("status", lambda status: "--screen-px" in str(status["alarms"]))
-        first.connected(), second.connected()
         (found,) = pylsl.resolve_byprop("name", "plain events", timeout=30)
         markers = pylsl.StreamInlet(found)
         markers.open_stream(30)
-        with service.socket(query="?stream=plain") as client:
-            client.call("trial.start", trial=nasty, participant=nasty, layout=GRID)
-            first.look(C)
-            second.look(None, A, B)
-            client.call("trial.end")
+        first.connected().look(C)
+        booth.trial(A, B, trial=nasty, participant=nasty)
         marks = []
         while not marks or marks[-1][0]["type"] != "trial.end":
             (text,), stamp_s = markers.pull_sample(30)
             marks.append((json.loads(text), stamp_s))
-        assert {mark["type"] for mark, _ in marks} >= {
-            "trial.start",
-            "fixation.start",
-            "fixation.end",
-            "saccade",
+        assert {"trial.start", "fixation.start", "fixation.end", "saccade"} <= {
+            mark["type"] for mark, _ in marks
         }
         assert all(stamp_s in (mark["start_s"], mark.get("end_s")) for mark, stamp_s in marks)
     assert {path.parent for path in tmp_path.rglob("*") if path.is_file()} == {folder}
     files = sorted(folder.glob("*.xdf"), key=lambda path: "plain" in path.name)
-    assert [len(streams_of(path)["Gaze"]["time_stamps"]) for path in files] == [first.sent, second.sent]
+    assert [len(raw_stamps_us(path)) for path in files] == [first.sent, booth.tracker.sent]
     assert [(r["trial"], r["participant"]) for r in results_of(files[1])] == [(nasty, nasty)]
 
 
-@pytest.mark.skipif(
-    not hasattr(resource, "prlimit"), reason="needs Linux, to limit a running process's files"
-)
-def test_a_full_disk_is_an_alarm_while_serving_goes_on_and_nothing_is_lost_once_there_is_room(tmp_path):
-    def limit_files(size):
-        resource.prlimit(service.process.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
+@pytest.fixture
+def disk(tmp_path):
+    """A disk of 101 MB."""
+    folder = tmp_path / "disk"
+    folder.mkdir()
+    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=101m", "tmpfs", folder]).returncode:
+        pytest.skip("needs the right to mount a disk")
+    yield folder
+    subprocess.run(["umount", "--lazy", folder], check=True)
 
-    with serving("--record", tmp_path) as service, service.socket("sr") as client, Tracker("full") as tracker:
-        tracker.connected()
-        client.call("trial.start", trial="t", layout=GRID)
-        name = until(lambda: client.call("get", topic="status")["recording"])
-        limit_files((tmp_path / name).stat().st_size + 1000)
-        tracker.look(None, A, B, C)
+
+def fill(disk, leave_bytes=0):
+    with (disk / "filler").open("ab") as filler:
+        free = shutil.disk_usage(disk).free
+        os.posix_fallocate(filler.fileno(), filler.tell(), free - leave_bytes)
+
+
+@only_on("linux", reason="needs a small disk to fill")
+def test_a_filling_disk_is_told_in_minutes_and_nothing_is_lost_when_it_is_full(disk, tmp_path):
+    folder, home = disk / "recordings", tmp_path / "home"
+    home.mkdir()
+    with (
+        serving("--record", folder, env=os.environ | {"HOME": str(home)}) as service,
+        booth_at(service, name="rig") as booth,
+    ):
+        fill(disk, 5_000_000)
+        until(lambda: booth.look(None) and "disk" in booth.alarms(), "the warning")
+        assert "minute" in str(booth.status()["alarms"])
+        trial(booth, "p01", A, B)
+
+        # The operator makes room by taking the recordings away.
+        fill(disk)
+        trial(booth, "p01", C, A, B)
         # Even a client that did not ask for status is told.
-        client.wait_for("status", lambda status: "recording" in [alarm["code"] for alarm in status["alarms"]])
-        result = client.call("trial.end")
-        assert result["scanpath"] == list("abc")
-        limit_files(resource.RLIM_INFINITY)
-        until(lambda: not client.call("get", topic="status")["alarms"])
-    assert results_of(tmp_path / name) == [result]
-    assert np.all(np.diff(streams_of(tmp_path / name)["Gaze"]["time_stamps"]) > 0)
+        booth.pushed("status", lambda status: "Not recording" in str(status["alarms"]))
+        shutil.move(folder, tmp_path / "archive")
+        (disk / "filler").unlink()
+        until(lambda: list(folder.glob("*.jsonl")), "the result that had waited")
+
+        fill(disk)
+        trial(booth, "p01", C, A, C)
+        trial(booth, "p02", B, A)
+        service.process.interrupt()
+        assert service.process.wait(30) == 0
+        assert "gazestream-rescued" in service.process.output()
+    served = finals(booth.client)
+    (archived,), rescued = (tmp_path / "archive").glob("*.xdf"), sorted(home.glob("*/*.xdf"))
+    assert results_of(archived)[0] == served[0]
+    assert [r["scanpath"] for r in results_of(*rescued)] == [list("cab"), list("cac"), list("ba")]
+    assert results_of(*rescued)[1:] == served[2:]
+    assert len(set(raw_stamps_us(archived, *rescued))) == booth.tracker.sent
+    assert [len(path.with_suffix(".trials.jsonl").read_bytes().splitlines()) for path in rescued] == [2, 1]
+
+
+@only_on("linux", reason="needs a small disk to fill")
+def test_what_can_be_written_nowhere_is_reported_as_a_failure(disk):
+    environment = os.environ | {"HOME": str(disk), "TMPDIR": str(disk), "TEMP": str(disk)}
+    with serving("--record", disk, env=environment) as service, booth_at(service) as booth:
+        fill(disk)
+        trial(booth, "p01", A, B, C)
+        service.process.interrupt()
+        assert service.process.wait(30) == 1
+        assert "with 1 of its trials' results, could not be written" in service.process.output()
 
 
 def test_an_unusable_folder_and_a_busy_port_are_refused_at_the_start(tmp_path):

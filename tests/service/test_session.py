@@ -43,6 +43,8 @@ LAYOUT = convert(GRID, Layout)
 CHANNELS = [{"label": axis, "type": f"Screen{axis}", "unit": "pixels"} for axis in "XY"]
 _ids = count()
 
+pytestmark = pytest.mark.windows
+
 
 class Booth:
     """A session, with a tracker whose samples are delivered only when the test says so."""
@@ -77,9 +79,9 @@ class Booth:
         self._ticked_s += 0.16
         self.session.tick(self._ticked_s)
 
-    def start(self, participant, at_us=None, **fields):
+    def start(self, participant, at_us=None, layout=LAYOUT, **fields):
         name = f"t{next(_ids)}"
-        start = TrialStart(at_us or self.now_us + 1, name, LAYOUT, participant, trial_id=name, **fields)
+        start = TrialStart(at_us or self.now_us + 1, name, layout, participant, trial_id=name, **fields)
         self.session.note(start)
         return name
 
