@@ -43,10 +43,11 @@ def test_the_first_experiment_ends_in_a_table_of_its_trials(tmp_path):
         reader.press_ctrl_c()
         reader.follow()
     assert "Trial 4 looked at" in reader.printed["python experiment.py"]
-    (table,) = (tmp_path / "results").glob("*/trials.csv")
+    table = tmp_path / "results/trials.csv"
     trials = list(csv.DictReader(table.read_text("utf-8-sig").splitlines()))
     assert [(row["participant"], row["side"]) for row in trials] == [
         ("p01", side) for side in ("left", "right", "right", "left")
     ]
     assert all(float(row["rt_s"]) >= 0.49 for row in trials)
-    assert {"aois.csv", "fixations.csv", "report.html"} <= {file.name for file in table.parent.iterdir()}
+    assert {"aois.csv", "fixations.csv"} <= {file.name for file in table.parent.iterdir()}
+    assert list(table.parent.glob("*p01*/report.html"))
