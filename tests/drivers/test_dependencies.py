@@ -44,5 +44,5 @@ def test_both_kinds_of_model_are_fitted_and_reported(tmp_path):
     ):
         result = run(*command.split(), cwd=tmp_path)
         assert result.returncode == 0, result.stderr
-    assert "<svg" in (tmp_path / "sr/report.html").read_text("utf-8")
+    assert "data:image/" in (tmp_path / "sr/report.html").read_text("utf-8")
     assert (tmp_path / "relevance.json").stat().st_size

@@ -1,10 +1,12 @@
 """`gazestream simulate`: gaze without a tracker."""
 
+import uuid
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
+from msgspec.structs import replace
 
 from gazestream.commands.options import Lab, start_lsl
 
@@ -88,8 +90,12 @@ def _simulate(
     **viewer: Any,
 ) -> None:
     start_lsl(lab)
+    from gazestream.core.inputs import TrialStart
     from gazestream_simulators.publishing import publish
     from gazestream_simulators.viewers import screen_for, session
 
-    log = session(task, rate_hz, **viewer)
+    log = (
+        replace(entry, trial_id=uuid.uuid4().hex) if isinstance(entry, TrialStart) else entry
+        for entry in session(task, rate_hz, **viewer)
+    )
     publish(log, name, screen_for(rate_hz), speed, tell=tell, origin={"simulated": "true"})
