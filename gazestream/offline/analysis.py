@@ -109,6 +109,7 @@ def analyse(
     for entry in _entries(recording):
         run.feed(entry)
     run.finish()
+    analysis.screen = run.pipeline.screen
 
     totals = run.pipeline.history.totals()
     results = [trial.result for trial in analysis.trials]

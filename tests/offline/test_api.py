@@ -85,6 +85,7 @@ def test_python_gives_the_commands_tables_for_a_file_and_for_a_folder(study, tmp
         model.select("participant", "item", "condition", "gaze_duration_ms").null_count().row(0) == (0,) * 4
     )
     assert set(model["condition"]) == {"easy", "hard"}
+    assert results.summaries[0]["screen"]["size_px"] == [1280, 1024]
     assert results.samples.height == sum(summary["samples"] for summary in results.summaries)
 
 
