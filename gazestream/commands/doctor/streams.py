@@ -25,6 +25,7 @@ from gazestream.lsl.channels import ChannelMap, map_channels
 from gazestream.lsl.config import SCOPE_HINTS, configure, own_configuration
 from gazestream.lsl.description import Description
 from gazestream.lsl.inlet import describe
+from gazestream.lsl.ports import can_close
 
 _SEARCH_S = 1.5
 _LISTEN_S = 2.0
@@ -62,7 +63,7 @@ def examine_lsl(examination: Examination, measured: list[dict[str, Any]]) -> Ite
     major, minor = divmod(pylsl.library_version(), 100)
     yield Finding("ok", f"pylsl {version('pylsl')}, liblsl {major}.{minor}")
     yield Finding("ok", f"{SCOPE_HINTS[scope]} It is in {file}." if file else SCOPE_HINTS[scope])
-    if scope == "machine":
+    if not examination.lab and not can_close():
         yield examine_firewall()
     found = sorted(pylsl.resolve_streams(_SEARCH_S), key=lambda info: (info.name(), info.hostname()))
     streams = [_Stream(info) for info in found if info.name() in examination.names or not examination.names]

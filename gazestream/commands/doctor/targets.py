@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 _PLACES = ((5, 5), (1, 1), (9, 5), (1, 9), (5, 1), (9, 9), (1, 5), (9, 1), (5, 9))  # in tenths of the screen
 _SHOWN_S = 1.5
+_PROMPT_PX = (640, 240)
 _GREY = "#808080"
 
 
@@ -38,15 +39,17 @@ class TargetWindow:
         window.protocol("WM_DELETE_WINDOW", self._cancel)
         window.bind("<Escape>", self._cancel)
         window.bind("<space>", self._begin)
-        self._canvas: tkinter.Canvas = Canvas(window, width=640, height=240, bg=_GREY, highlightthickness=0)
+        self._canvas: tkinter.Canvas = Canvas(
+            window, width=_PROMPT_PX[0], height=_PROMPT_PX[1], bg=_GREY, highlightthickness=0
+        )
         self._canvas.pack(fill="both", expand=True)
         if sys.stdin and sys.stdin.isatty():
             self._ask_to_begin()
-        else:
-            window.geometry(f"{window.winfo_screenwidth()}x{window.winfo_screenheight()}+0+0")
         window.attributes("-fullscreen", True)
-        self._canvas.configure(cursor="dot")
         self._wait(1.0)
+        if self._canvas.winfo_width() <= _PROMPT_PX[0]:  # A desktop may refuse, or have no window manager.
+            window.geometry(f"{window.winfo_screenwidth()}x{window.winfo_screenheight()}+0+0")
+            self._wait(0.5)
         self.size_px = self._canvas.winfo_width(), self._canvas.winfo_height()
 
     def show_targets(self) -> list[Target]:
@@ -71,7 +74,15 @@ class TargetWindow:
             "Drag this window to the participant's screen, and press the space bar.\n\n"
             "Then look at the middle of each dot until it moves. Escape stops."
         )
-        self._canvas.create_text(320, 120, text=text, width=600, font=("Helvetica", -20), justify="center")
+        width_px, height_px = _PROMPT_PX
+        self._canvas.create_text(
+            width_px / 2,
+            height_px / 2,
+            text=text,
+            width=width_px - 40,
+            font=("Helvetica", -20),
+            justify="center",
+        )
         self._window.focus_force()
         while not self._ready:
             self._wait(0.05)
