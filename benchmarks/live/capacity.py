@@ -11,7 +11,7 @@ from statistics import median
 from benchmarks.live.rig import US, Client, contender, cpu_s, measure, tracker
 from tests.support import GAZESTREAM, serving
 
-_COUNTS = 4, 8, 10, 12, 16, 20, 24, 32, 40, 48, 64
+_COUNTS = {US: (12, 16, 20, 24, 32, 40, 48, 64), "ezmsg": (8, 10, 12, 16, 20, 24, 32)}
 _P99_US = 10_000
 
 
@@ -19,30 +19,25 @@ def trackers(rounds: int, seconds: float) -> None:
     print(
         f"\nTrackers at 1000 Hz, a client each. Carried: none lost, p99 under 10 ms. Medians of {rounds} runs"
     )
-    carried = {US: 0, "ezmsg": 0}
-    going = set(carried)
-    for count in _COUNTS:
-        runs = {name: [] for name in sorted(going)}
-        for _ in range(rounds):
-            for name, its in runs.items():
-                its.append(measure(name, seconds, count))
-        for name, its in runs.items():
-            p50, p99 = (median(run.quantile(share) for run in its) for share in (0.5, 0.99))
-            lost, cores = sum(run.lost for run in its), median(run.cores for run in its)
+    carried = dict.fromkeys(_COUNTS, 0)
+    for name, counts in _COUNTS.items():
+        for count in counts:
+            runs = [measure(name, seconds, count) for _ in range(rounds)]
+            p50, p99 = (median(run.quantile(share) for run in runs) for share in (0.5, 0.99))
+            lost, cores = sum(run.lost for run in runs), median(run.cores for run in runs)
             print(
                 f"{count:3} {name:11}median {p50 / 1000:6.2f} ms, p99 {p99 / 1000:7.2f} ms,",
                 f"{cores:.2f} cores, {lost} lost",
             )
-            if p99 < _P99_US and not lost:
-                carried[name] = count
-            else:
-                going.remove(name)
+            if p99 >= _P99_US or lost:
+                break
+            carried[name] = count
     print(f"Carried: {carried}; ratio {carried[US] / max(carried['ezmsg'], 1):.1f}")
 
 
-def idle(seconds: float = 10) -> None:
+def idle(seconds: float = 3) -> None:
     def share(child) -> str:
-        time.sleep(2)
+        time.sleep(1)
         before = cpu_s(child)
         time.sleep(seconds)
         return f"{(cpu_s(child) - before) / seconds:.1%} of a core"

@@ -7,9 +7,10 @@ from pathlib import Path
 
 import msgspec
 import psutil
+from pylsl import local_clock
 
-from benchmarks.live.rig import US, Client, contender, measure, process
-from benchmarks.live.tracker import RATE_HZ
+from benchmarks.live.rig import US, Client, contender, measure, process, tracker
+from benchmarks.live.tracker import RATE_HZ, page
 from gazestream.core.samples import Samples
 from gazestream.recordings.files import read_recording
 from tests.support import GAZESTREAM
@@ -28,6 +29,26 @@ def live(minutes: float) -> None:
     print(f"\n{minutes:g} minutes live at 1000 Hz: {round(minutes * 60 * RATE_HZ):,} samples pushed")
     run = measure(US, minutes * 60, beside=count_recorded)
     print(f"{len(run.delays_us['gaze']):,} samples at the client; {run.lost} lost")
+
+
+def trials(count: int) -> None:
+    """Each trial lasts under a millisecond of gaze that has come already, so that none waits for samples."""
+    print(f"\nResident memory over {count:,} short trials of one participant, recording")
+    layout = {"aois": page(100)["aois"]}
+    with contender(US) as (child, port), tracker(1, 3600, 100) as source:
+        client = Client(port, "bench0")
+        source.stdout.readline()
+        source.stdin.write(b"\n")
+        time.sleep(2)
+        began_s = t_s = local_clock() - 0.1
+        for number in range(1, count + 1):
+            t_s = max(t_s + 0.0005, local_clock() - 0.1)
+            start = {"trial": str(number), "participant": "p", "variables": {"n": number}}
+            client.call("trial.start", **start, layout=layout, t_s=t_s)
+            client.call("trial.end", t_s=t_s + 0.0004)
+            if number % (count // 10) == 0:
+                resident_mb = psutil.Process(child.pid).memory_info().rss / 1e6
+                print(f"{number:7,}: {resident_mb:.0f} MB after {local_clock() - began_s:.0f} s", flush=True)
 
 
 def memory(hours: float, speed: float = 100) -> None:

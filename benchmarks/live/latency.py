@@ -1,29 +1,14 @@
 """From a sample's push to its receipt, and from the deciding sample to the SR and the relevance."""
 
 import shutil
-import sys
 import time
 from contextlib import contextmanager
 from statistics import median
 
 import numpy as np
 
-from benchmarks.live.rig import US, Client, Run, contender, measure, process, tracker
+from benchmarks.live.rig import US, Client, Run, contender, measure, tracker
 from benchmarks.live.tracker import page
-
-_WATCHER = """
-import sys
-from benchmarks.live.rig import Client
-client = Client(int(sys.argv[1]), "bench0")
-client.call("subscribe", topics=["gaze", "fixation", "sr", "relevance", "trial", "status"])
-while True:
-    client.receive()
-"""
-
-
-def second_client(port: int):
-    """What an open dashboard asks of the service, without the browser's own use of the cores."""
-    return process(sys.executable, "-c", _WATCHER, port)
 
 
 @contextmanager
@@ -32,7 +17,7 @@ def dashboard(port: int):
 
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        browser.new_page().goto(f"http://127.0.0.1:{port}/")
+        browser.new_page().goto(f"http://127.0.0.1:{port}/?stream=bench0")
         yield
 
 
@@ -41,10 +26,9 @@ def spread(values: list[float]) -> str:
 
 
 def samples(rounds: int, seconds: float, browser: bool) -> None:
-    entries = {name: (name, None) for name in ("bare", "fastapi", "ezmsg", "polling", US)}
-    entries[f"{US}, second client"] = US, second_client
+    entries = {name: (name, None) for name in ("bare", "fastapi", "ezmsg", US)}
     if browser:
-        entries[f"{US}, Chromium"] = US, dashboard
+        entries[f"{US}, dashboard"] = US, dashboard
     runs: dict[str, list[Run]] = {title: [] for title in entries}
     for _ in range(rounds):
         for title, (name, beside) in entries.items():
@@ -80,13 +64,20 @@ def round_trip() -> None:
         source.stdout.readline()
         client.call("trial.start", trial="1", layout=page(100))
         source.stdin.write(b"\n")
-        time.sleep(3)
-        print("\n`get` round trip in microseconds, once a millisecond while gaze flows")
+        time.sleep(2)
+        print("\nA request's round trip in microseconds, once a millisecond while gaze flows")
         for topic in ("gaze", "sr", "relevance"):
-            times_us = []
-            for _ in range(2000):
-                time.sleep(0.001)
-                began = time.perf_counter()
-                client.call("get", topic=topic)
-                times_us.append((time.perf_counter() - began) * 1e6)
-            print(f"{topic:12}median {np.median(times_us):.0f}, p99 {np.quantile(times_us, 0.99):.0f}")
+            _time_request(client, f"get {topic}", "get", topic=topic)
+        _time_request(client, "marker", "marker", name="m")
+        source.kill()
+        _time_request(client, "marker, no gaze", "marker", name="m")
+
+
+def _time_request(client: Client, title: str, kind: str, **fields) -> None:
+    times_us = []
+    for pause_s in np.random.default_rng(0).uniform(0.0005, 0.0015, 600):
+        time.sleep(pause_s)
+        began = time.perf_counter()
+        client.call(kind, **fields)
+        times_us.append((time.perf_counter() - began) * 1e6)
+    print(f"{title:18}median {np.median(times_us):.0f}, p99 {np.quantile(times_us, 0.99):.0f}")

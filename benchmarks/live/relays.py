@@ -1,6 +1,6 @@
 """The peers: relays from LSL to a websocket that analyse nothing and record nothing.
 
-    python -m benchmarks.live.relays bare|fastapi|polling|ezmsg PORT STREAMS
+    python -m benchmarks.live.relays bare|fastapi|ezmsg PORT STREAMS
 
 All use our JSON library and no compression, so only their structure differs from the service's.
 """
@@ -65,23 +65,6 @@ def fastapi(port: int, _: int) -> None:
             await websocket.send_text(message([await queue.get()]).decode())
 
     uvicorn.run(app, port=port, log_level="critical", ws_per_message_deflate=False)
-
-
-def polling(port: int, _: int) -> None:
-    """The usual asyncio loop, which looks at the inlet every millisecond."""
-    from websockets.asyncio.server import serve
-
-    async def relay(connection) -> None:
-        inlet = await asyncio.to_thread(inlet_for, stream_of(connection.request.path))
-        while True:
-            if rows := inlet.pull_chunk()[0]:
-                await connection.send(message(rows), text=True)
-            await asyncio.sleep(0.001)
-
-    async def main() -> None:
-        await (await serve(relay, "127.0.0.1", port, compression=None)).serve_forever()
-
-    asyncio.run(main())
 
 
 def ezmsg(port: int, streams: int) -> None:

@@ -85,7 +85,7 @@ class Run:
 
 @contextmanager
 def process(*command, **options) -> Iterator[subprocess.Popen]:
-    with subprocess.Popen([*map(str, command)], start_new_session=True, **options) as child:
+    with subprocess.Popen([*map(str, command)], preexec_fn=os.setpgrp, **options) as child:
         try:
             yield child
         finally:
@@ -136,8 +136,9 @@ def measure(name: str, seconds: float, streams: int = 1, words: int = 100, besid
             stack.enter_context(beside(port))
         time.sleep(1.5)  # liblsl's first clock measurement.
         for client in clients if name == US else ():
-            client.call("subscribe", topics=["gaze", "fixation", "sr", "relevance"])
-            client.call("trial.start", trial="1", layout=page(words), participant="p")
+            client.call("subscribe", topics=["gaze", "fixation", "trigger", "sr", "relevance"])
+            client.call("trial.start", trial="1", layout=page(words), participant="p", variables={"n": 1})
+            client.call("watch", name="judged on every sample", on="enter", rect=[-500, -500, 10, 10])
         began = cpu_s(child), local_clock()
         source.stdin.write(b"\n")
         run = _listen(clients, round(seconds * RATE_HZ) * streams, local_clock() + seconds + 3)
