@@ -34,6 +34,7 @@ while time() < stop
     if isempty(xy), xy = [0 after / {wrap} + 0.001]; end
     ages(end + 1) = mod(after / {wrap} - xy(2), 1) * {wrap}; costs(end + 1) = after - before;
 end
+if ~usejava('jvm'), disp('Without Java, each read starts curl. Set JAVA_HOME.'); end
 printf('Octave, polling: age %.2f / %.2f ms, read %.0f / %.0f us (median / p99)\\n', ...
     1e3 * quantile(ages, [0.5 0.99]), 1e6 * quantile(costs, [0.5 0.99]));
 """
