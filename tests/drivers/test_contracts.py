@@ -56,7 +56,7 @@ def test_the_eyelink_driver_uses_nothing_that_pylink_lacks(pylink):
         assert used
         assert used <= set(dir(real))
     assert eyelink.LINK_DATA == pylink.RECORD_LINK_SAMPLES | pylink.RECORD_LINK_EVENTS
-    assert eyelink_queue.LOST_DATA == getattr(pylink, "LOSTDATAEVENT", 0x3F)
+    assert getattr(pylink, "LOSTDATAEVENT", 0x3F) == eyelink_queue.LOST_DATA
     assert eyelink.IN_SETUP_MODE == pylink.IN_SETUP_MODE
 
 
