@@ -1,7 +1,6 @@
 """Starts the service, and stops it with every trial and file closed."""
 
 import asyncio
-import errno
 import gc
 import logging
 import secrets
@@ -23,7 +22,7 @@ from gazestream_service.stations.hub import Hub
 from gazestream_service.stations.warmup import warm_up
 from gazestream_service.web.access import is_loopback
 from gazestream_service.web.app import create_app
-from gazestream_service.web.clients import MAX_CLIENTS
+from gazestream_service.web.listener import listen
 from gazestream_service.web.replies import MAX_REQUEST_BYTES
 
 log = logging.getLogger("gazestream")
@@ -54,7 +53,7 @@ def run(
     if not web.token:
         web = replace(web, token=None if is_loopback(web.host) else secrets.token_urlsafe(24))
     settings = resolve(None, stations.choices)
-    with _listen(web.host, web.port) as listener:
+    with listen(web.host, web.port) as listener:
         if stations.record:
             check_folder(stations.record)
         log.info("Loading the kernels. The first start compiles them, which takes 10 to 20 s.")
@@ -88,21 +87,6 @@ def run(
             raise ServiceError("data were lost. " + " ".join(losses))
 
 
-def _listen(host: str, port: int) -> socket.socket:
-    try:
-        listener = socket.create_server(
-            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
-        )
-    except OSError as error:
-        if error.errno == errno.EADDRINUSE:
-            raise ServiceError(
-                f"port {port} is in use; stop the other service, or choose another with --port"
-            ) from None
-        raise ServiceError(f"cannot listen on {host}:{port}: {error}") from None
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
-
-
 def _config(hub: Hub, web: WebOptions) -> uvicorn.Config:
     config = uvicorn.Config(
         create_app(hub, web),
@@ -114,7 +98,6 @@ def _config(hub: Hub, web: WebOptions) -> uvicorn.Config:
         log_config=None,
         access_log=False,
         proxy_headers=False,
-        limit_concurrency=2 * MAX_CLIENTS,
         timeout_graceful_shutdown=1,
         ssl_certfile=web.tls_cert,
         ssl_keyfile=web.tls_key,

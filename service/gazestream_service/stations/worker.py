@@ -163,11 +163,12 @@ class Worker:
 
     def join(self) -> list[str]:
         """Wait for the trials and files to close. Returns a sentence for each loss of data."""
-        self._thread.join(_STOP_S)
+        if self._losses is None:
+            self._thread.join(_STOP_S)
         if not self._thread.is_alive() and self._losses is None:
             self._thread = self._start()
             self._thread.join(_STOP_S)
-        if self._closing:
+        if self._closing and self._losses is None:
             self._thread.join(_CLOSE_S)
         if self._losses is None:
             stuck = f"Station {self._station} was stuck, so the gaze that came since is lost."
