@@ -31,9 +31,9 @@ PREFERENCES = {
     "fission.autostart": False,
 }
 _RUN = """
-const [code, argument, done] = arguments;
+const [argument, done] = arguments;
 const value = async () => {
-  const found = window.eval(code);
+  const found = (CODE);
   return typeof found === "function" ? found(argument) : found;
 };
 value().then((result) => done({ result }), (error) => done({ error: String(error) }));
@@ -62,7 +62,7 @@ class Firefox:
         return self
 
     def evaluate(self, code, argument=None):
-        answer = self.call("/execute/async", {"script": _RUN, "args": [code, argument]})
+        answer = self.call("/execute/async", {"script": _RUN.replace("CODE", code), "args": [argument]})
         assert "error" not in answer, answer["error"]
         return answer.get("result")
 

@@ -252,7 +252,7 @@ def test_the_dashboard_in_firefox(fox, service, eye):
     )
     end(service)
     fox.click(".scene .tools button:not([hidden])")
-    fox.type("dialog input", "a fly\n")
+    fox.type("dialog input", "a fly\ue007")  # The last is the Enter key.
     until(lambda: results(service)[-1].get("note") == "a fly", "the note")
     until(lambda: fox.text(".trials .outcome") == "bad", "the mark")
     fox.goto("about:blank")

@@ -104,8 +104,8 @@ def test_a_drift_check_measures_the_offset_and_may_correct_it(page, eye):
 def test_a_plug_ins_messages_reach_the_page(visit, second_service, eye):
     page = connect(visit(f"{second_service.url}/experiment/blank.html?stream=booth&token={TOKEN}"))
     page.evaluate(f"client.startTrial('counted', {QUARTERS})")
-    look_at(page, eye, "1", "2", "3")
-    page.wait_for_function("client.latest('tally')?.last === '2'")
-    assert page.evaluate("client.events('tally').map(message => message.last)")[-2:] == ["1", "2"]
+    look_at(page, eye, "2", "3", "4")
+    page.wait_for_function("client.latest('tally')?.last === '3'")
+    assert page.evaluate("client.events('tally').map(message => message.last)")[-2:] == ["2", "3"]
     page.evaluate("client.endTrial()")
     assert page.evaluate("client.latest('tally')") is None

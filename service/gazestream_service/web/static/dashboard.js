@@ -80,7 +80,8 @@ function alarmsOf(status) {
     return cause ? [cause] : [];
   }
   const own = status.alarms.find(({ code }) => code === "no_gaze");
-  if (own) noGaze = { code: "no_gaze", message: "Gaze stopped within a trial, and has not come back." };
+  const diedInTrial = status.ended && trials.past[0]?.excluded === "interrupted";
+  if (own || diedInTrial) noGaze = { code: "no_gaze", message: "Gaze stopped within a trial, and has not come back." };
   else if (status.state === "live") noGaze = null;
   const live = health.streams.filter(({ name, state }) => state === "live" && name !== health.stream);
   const elsewhere = `${live.map(({ name }) => name).join(", ")} has gaze. To see it, choose it at the top.`;

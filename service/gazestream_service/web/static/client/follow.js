@@ -18,7 +18,11 @@ export function follow(client, root, onChange, onError) {
   const place = () => JSON.stringify([placement(), root.getBoundingClientRect()]);
   let [reported, placed] = [JSON.stringify(layout), place()];
   let [movedMs, measuredMs, restMs] = [null, performance.now(), 0];
-  const moved = () => (movedMs = performance.now());
+  let scrolled = false;
+  const moved = (event) => {
+    movedMs = performance.now();
+    scrolled ||= event?.type === "scroll";
+  };
 
   const listeners = new AbortController();
   const mutations = new MutationObserver(moved);
@@ -38,7 +42,7 @@ export function follow(client, root, onChange, onError) {
   listenToPages();
 
   function report(momentMs) {
-    const measured = measure(client, root, knownWords);
+    const measured = measure(client, root, knownWords, scrolled);
     const text = JSON.stringify(measured);
     if (text !== reported) onChange(measured, momentMs);
     reported = text;
@@ -58,7 +62,7 @@ export function follow(client, root, onChange, onError) {
       onError(error);
     }
     listenToPages();
-    [movedMs, measuredMs] = [null, nowMs];
+    [movedMs, measuredMs, scrolled] = [null, nowMs, false];
     restMs = Math.max(MIN_INTERVAL_MS, (performance.now() - nowMs) / MEASURING_SHARE);
   }
   requestAnimationFrame(eachFrame);

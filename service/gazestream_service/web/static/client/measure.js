@@ -5,6 +5,7 @@ import { isDrawn, isSeenAt, outOfFrame, seenPart, withEverythingFound } from "./
 import { wordsOf } from "./words.js";
 
 const PICTURES = "img, svg, canvas, video";
+const HURRIED_WORDS = 10;
 
 /** What matches in `root`, in the page's order, with what is in its frames from the same origin. */
 function within(root, selector) {
@@ -28,9 +29,26 @@ function inOurPage(element, box) {
   return inOurPage(holder, { left, top, right, bottom });
 }
 
-function placeOfWord({ text, holder, box }) {
-  const seen = isSeenAt(holder, (box.left + box.right) / 2, (box.top + box.bottom) / 2);
-  return { text, seen, box: inOurPage(holder, box) };
+/** Each word is asked about at its middle. In a hurry, a few words between two that show on a line show too. */
+function placesOfWords(words, hurried) {
+  const seen = [];
+  const ask = (n) => {
+    const { holder, box } = words[n];
+    seen[n] ??= isSeenAt(holder, (box.left + box.right) / 2, (box.top + box.bottom) / 2);
+    return seen[n];
+  };
+  function settle(first, last) {
+    const bothShow = [ask(first), ask(last)].every(Boolean);
+    const areNear = last - first <= HURRIED_WORDS && words[first].box.top === words[last].box.top;
+    if (hurried && bothShow && areNear) for (let n = first; n < last; n++) seen[n] = true;
+    else if (last - first > 1) {
+      const middle = Math.floor((first + last) / 2);
+      settle(first, middle);
+      settle(middle, last);
+    }
+  }
+  settle(0, words.length - 1);
+  return words.map(({ text, holder, box }, n) => ({ text, seen: seen[n], box: inOurPage(holder, box) }));
 }
 
 /** An element is cut down to the part of it that shows. */
@@ -43,11 +61,11 @@ function placeOfElement(element) {
 }
 
 /** A sentence has `words` or, if it is to be taken whole or is a picture, one `place`. Null if not drawn. */
-function sentenceOf(element, index, range, known) {
+function sentenceOf(element, index, memory) {
   const { sentence, whole, judged } = element.dataset;
   const found = { element, name: sentence || `s${index + 1}`, judged: judged !== "false" };
-  const words = whole === undefined ? wordsOf(element, range, known) : [];
-  if (words.length) return { ...found, words: words.map(placeOfWord) };
+  const words = whole === undefined ? wordsOf(element, memory) : [];
+  if (words.length) return { ...found, words: placesOfWords(words, memory.hurried) };
   const isBlock = whole !== undefined || element.matches(PICTURES) || element.querySelector(PICTURES);
   return isBlock && isDrawn(element) ? { ...found, place: placeOfElement(element) } : null;
 }
@@ -70,14 +88,17 @@ function toScreen(places, { origin, scale, size_px }) {
   };
 }
 
-/** The layout of what is marked in `root`. `known` saves work from one call to the next. */
-export function measure(client, root = document.body, known = new WeakMap()) {
-  const [screenFrame, range] = [frame(client), new Range()];
+/**
+ * The layout of what is marked in `root`. `known` saves work from one call to the next. While the page scrolls
+ * the call is `hurried`, to fit in a frame; it may then miss a change of style or a cover over a few words.
+ */
+export function measure(client, root = document.body, known = new WeakMap(), hurried = false) {
+  const [screenFrame, memory] = [frame(client), { known, hurried, range: new Range() }];
   const [aois, sentences] = withEverythingFound(documentsOf(root), () => [
     within(root, "[data-aoi]")
       .filter(isDrawn)
       .map((element) => ({ name: element.dataset.aoi, place: placeOfElement(element) })),
-    within(root, "[data-sentence]").flatMap((element, index) => sentenceOf(element, index, range, known) ?? []),
+    within(root, "[data-sentence]").flatMap((element, index) => sentenceOf(element, index, memory) ?? []),
   ]);
   const rectOf = toScreen(
     [...aois, ...sentences].flatMap(({ words, place }) => words ?? place),

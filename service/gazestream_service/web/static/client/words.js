@@ -85,11 +85,13 @@ const near = (a, b) => (typeof a === "number" ? Math.abs(a - b) < 0.1 : a === b)
 const alike = (a, b) => a.length === b.length && a.every((value, n) => near(value, b[n]));
 
 /** Scrolling moves a sentence whole, so `known` keeps its words from one measuring to the next. */
-export function wordsOf(element, range, known) {
+export function wordsOf(element, { range, known, hurried }) {
   const corner = element.getBoundingClientRect();
-  const now = looks(element, range, corner);
-  if (!known.has(element) || !alike(known.get(element).looks, now)) {
-    known.set(element, { corner, looks: now, words: [...words(element, range)] });
+  const kept = known.get(element);
+  const isAsItWas = kept?.looks[0] === element.textContent && kept.words.every(({ holder }) => holder.isConnected);
+  if (!(hurried && isAsItWas && near(kept.corner.width, corner.width) && near(kept.corner.height, corner.height))) {
+    const now = looks(element, range, corner);
+    if (!isAsItWas || !alike(kept.looks, now)) known.set(element, { corner, looks: now, words: [...words(element, range)] });
   }
   const then = known.get(element);
   const [dx, dy] = [corner.left - then.corner.left, corner.top - then.corner.top];
