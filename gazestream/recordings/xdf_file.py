@@ -253,7 +253,9 @@ class RecordingFile:
         """Save the whole recording, with the lines beside it, in the first other folder that takes it."""
         for find_folder in (Path.home, tempfile.gettempdir):
             with suppress(OSError, RuntimeError):
-                with _new_file(Path(find_folder(), "gazestream-rescued"), self._stem) as (path, target):
+                folder = Path(find_folder(), "gazestream-rescued")
+                folder.mkdir(0o700, exist_ok=True)  # The folder for temporary files is everybody's.
+                with _new_file(folder, self._stem) as (path, target):
                     if self._file:
                         disk.copy(self._file, 0, self.written, target)
                     for data in (*self._unwritten, footers(self.position.spans)):

@@ -247,12 +247,14 @@ def test_a_filling_disk_is_told_in_minutes_and_nothing_is_lost_when_it_is_full(d
     assert [len(path.with_suffix(".trials.jsonl").read_bytes().splitlines()) for path in rescued] == [2, 1]
 
 
-@only_on("linux", reason="needs a small disk to fill")
-def test_what_can_be_written_nowhere_is_reported_as_a_failure(disk):
-    environment = os.environ | {"HOME": str(disk), "TMPDIR": str(disk), "TEMP": str(disk)}
-    with serving("--record", disk, env=environment) as service, booth_at(service) as booth:
-        fill(disk)
-        trial(booth, "p01", A, B, C)
+@only_on("linux", reason="needs to limit a running process's files")
+def test_what_can_be_written_nowhere_is_reported_as_a_failure(tmp_path):
+    import resource
+
+    environment = os.environ | {"HOME": str(tmp_path), "TMPDIR": str(tmp_path)}
+    with serving("--record", tmp_path, env=environment) as service, booth_at(service) as booth:
+        resource.prlimit(service.process.pid, resource.RLIMIT_FSIZE, (10_000, 10_000))
+        trial(booth, "p01", A, B, C, A)
         service.process.interrupt()
         assert service.process.wait(30) == 1
         assert "with 1 of its trials' results, could not be written" in service.process.output()

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import time
+from dataclasses import replace
 from itertools import count
 
 import numpy as np
@@ -24,8 +25,9 @@ from gazestream.core.inputs import (
     Target,
     TrialEnd,
     TrialStart,
+    Watch,
 )
-from gazestream.core.layout import Layout
+from gazestream.core.layout import Aoi, Layout
 from gazestream.core.samples import Samples
 from gazestream.lsl.channels import map_channels
 from gazestream.lsl.decoding import Decoder
@@ -49,11 +51,15 @@ pytestmark = pytest.mark.windows
 class Booth:
     """A session, with a tracker whose samples are delivered only when the test says so."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, connected=True):
         self.folder, self.pushed, self.delivered_us = folder, [], []
         self.now_us, self._ticked_s, self._coming = 1_000_000, local_clock(), []
         self.session = Session(StationOptions(folder), Journal(folder), lambda: "rig", self._publish)
-        description = Description.from_xml(stream_info("rig", CHANNELS).as_xml())
+        if connected:
+            self.connect()
+
+    def connect(self, **facts):
+        description = replace(Description.from_xml(stream_info("rig", CHANNELS).as_xml()), facts=facts)
         self._decoder = Decoder(map_channels(description))
         self.session.connect(description, map_channels(description))
 
@@ -348,3 +354,32 @@ def test_any_participants_name_makes_a_plain_file_name(tmp_path, name):
     assert len(files) == 2
     assert all(path.stem.replace("-", "").replace("_", "").isalnum() for path in files)
     assert result in results_of(*files)
+
+
+@pytest.mark.parametrize("facts", [{}, {"simulated": "true"}, {"replay": "script"}])
+def test_a_watch_that_is_made_before_there_is_a_stream_holds_and_opens_no_file(tmp_path, facts):
+    watch = Watch(0, "left", "enter", shape=Aoi("left", (0, 0, 200, 200)))
+    with Booth(tmp_path, connected=False) as booth:
+        booth.session.note(watch)
+    assert list(tmp_path.iterdir()) == []
+    with Booth(tmp_path, connected=False) as booth:
+        booth.session.note(watch)
+        booth.connect(**facts)
+        booth.look(C, A)
+    assert [message["name"] for message in booth.pushed if message["type"] == "trigger"] == ["left"]
+    (path,) = tmp_path.iterdir()
+    assert notes_of(path, Watch) == [watch]
+
+
+def test_a_trial_that_a_crash_cut_off_is_listed_with_the_results(tmp_path):
+    with Booth(tmp_path / "running") as booth:
+        booth.trial("anna", A, B)
+        booth.start("anna")
+        booth.look(C, C)
+        booth.session.note(Target(booth.now_us, booth.now_us - 1000, *C))  # Its answer waits for the disk.
+        shutil.copytree(booth.folder, tmp_path / "crashed")
+    listed = map(json.loads, Journal(tmp_path / "crashed").results("rig"))
+    assert [(row["participant"], row["excluded"]) for row in listed] == [
+        ("anna", None),
+        ("anna", "interrupted"),
+    ]

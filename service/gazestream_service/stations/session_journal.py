@@ -18,11 +18,10 @@ from msgspec.structs import replace
 from pylsl import local_clock
 
 from gazestream.core.events import TrialResult, TrialReviewed, encode
-from gazestream.core.inputs import PastTrial, Review
-from gazestream.recordings import xdf_disk
-from gazestream.recordings import xdf_format as xdf
-from gazestream.recordings.xdf_log import Validated, decode_record
-from gazestream.recordings.xdf_recorder import Recorder
+from gazestream.core.inputs import PastTrial, Review, TrialStart
+from gazestream.core.samples import to_s
+from gazestream.recordings import xdf_earlier
+from gazestream.recordings.xdf_log import Validated
 
 log = logging.getLogger("gazestream")
 
@@ -57,6 +56,7 @@ class _Line(msgspec.Struct):
 
 
 _decode_line = msgspec.json.Decoder(_Line).decode
+_decode_fields = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
 class Earlier(NamedTuple):
@@ -95,12 +95,20 @@ def reviewed(review: Review) -> TrialReviewed:
     return TrialReviewed(review.trial, review.trial_id, review.participant, review.bad, review.note)
 
 
+def _interrupted(start: TrialStart) -> dict[str, Any]:
+    """As much of a result as is known without analysing the recording."""
+    known = ("trial", "trial_id", "participant", "study", "item", "variables")
+    outcome = {"start_s": to_s(start.t_us), "reason": "interrupted", "excluded": "interrupted"}
+    return {"type": "trial.end"} | {name: getattr(start, name) for name in known} | outcome
+
+
 class Journal:
     """Looks at the folder anew for each question, so what has been moved or erased is forgotten."""
 
     def __init__(self, folder: Path | None) -> None:
         self._folder = folder
         self._files: dict[Path, _Results] = {}
+        self._unfinished: dict[str | None, tuple[Path, bool]] = {}
         self._lock = threading.Lock()
         self._refresh()
 
@@ -119,46 +127,69 @@ class Journal:
     def results(self, stream: str | None) -> list[bytes]:
         """The results of a stream's latest participant in the last twelve hours, with `bad` and `note`."""
         since_s = time.time() - SAME_VISIT_S
+        files = self._refresh()
         recent = [
             (at_s, line, start, results)
-            for results in self._refresh()
+            for results in files
             for line, start, at_s in results.trials
             if line.stream == stream and at_s >= since_s
         ]
         recent.sort(key=lambda trial: trial[0])
-        bodies = []
+        reviews = {key: review for results in files for key, review in results.reviews.items()}
+        newest_first: list[tuple[str | None, dict[str, Any]]] = []
+        whose = None
+        if cut_off := self._cut_off(stream, {line.trial_id for _, line, _, _ in recent}):
+            trial, simulated = cut_off
+            whose = trial.participant, simulated
+            newest_first.append((trial.trial_id, _interrupted(trial)))
         for _, line, start, results in reversed(recent[-_MAX_LISTED:]):
-            if (line.participant, results.simulated) != (recent[-1][1].participant, recent[-1][3].simulated):
+            whose = whose or (line.participant, results.simulated)
+            if (line.participant, results.simulated) != whose:
                 break
-            review = results.reviews.get(line.trial_id, Review(line.trial))
             with suppress(OSError, ValueError), _lines_of(results).open("rb") as lines:
                 lines.seek(start)
-                fields = msgspec.json.decode(lines.readline(), type=dict[str, msgspec.Raw])
-                bodies.append(msgspec.json.encode(fields | {"bad": review.bad, "note": review.note}))
-        return bodies[::-1]
+                newest_first.append((line.trial_id, _decode_fields(lines.readline())))
+        bodies = []
+        for trial_id, fields in reversed(newest_first):
+            review = reviews.get(trial_id, Review(""))
+            bodies.append(msgspec.json.encode(fields | {"bad": review.bad, "note": review.note}))
+        return bodies
+
+    def _cut_off(self, stream: str | None, ended: set[str | None]) -> tuple[TrialStart, bool] | None:
+        """The trial that was open when the service last crashed, and whether its gaze was simulated."""
+        for path in self._recent_recordings(SAME_VISIT_S):
+            with suppress(OSError, ValueError):
+                found = xdf_earlier.last_start(path)
+                if found and found[1].stream == stream:
+                    start, validated = found
+                    if start.trial_id in ended or xdf_earlier.is_closed(path):
+                        return None
+                    self._unfinished[start.trial_id] = path, validated.simulated
+                    return start, validated.simulated
+        return None
 
     def recording_of(self, trial_id: str | None) -> tuple[Path, bool] | None:
         """The recording that has a trial, and whether its gaze is simulated."""
         for results in self._refresh() if trial_id else ():
             if any(line.trial_id == trial_id for line, _, _ in results.trials):
                 return results.recording, results.simulated
-        return None
+        return self._unfinished.get(trial_id)
 
     def validation(self, stream: str | None, simulated: bool, own: Path | None) -> Validated | None:
         """The last that is known of a stream's validation, from other recordings of the last hour."""
-        for path in self._recent_recordings():
+        for path in self._recent_recordings(VALIDATION_LASTS_S):
             with suppress(OSError, ValueError):
-                found = None if path == own else _last_validation(path)
+                found = None if path == own else xdf_earlier.last_validation(path)
                 if found and (found.stream, found.simulated) == (stream, simulated):
                     return found
         return None
 
-    def _recent_recordings(self) -> list[Path]:
+    def _recent_recordings(self, within_s: float) -> list[Path]:
         written_s = {}
         for path in self._folder.glob("*.xdf") if self._folder else ():
             with suppress(OSError):
                 written_s[path] = path.stat().st_mtime
-        recent = (path for path, at_s in written_s.items() if at_s > time.time() - VALIDATION_LASTS_S)
+        recent = (path for path, at_s in written_s.items() if at_s > time.time() - within_s)
         return sorted(recent, reverse=True)  # A name begins with the time at which its recording began.
 
     def _refresh(self) -> list[_Results]:
@@ -185,11 +216,7 @@ class Journal:
 
 def add_review(recording: Path, simulated: bool, review: Review) -> None:
     """Add a review to a recording that has been closed, or that a crash has cut off."""
-    recorder = Recorder()
-    recorder.note(review)
-    with recording.open("rb+", buffering=0) as file:
-        file.truncate(max((chunk.end for chunk in xdf.chunks(file, recording.stat().st_size)), default=0))
-        xdf_disk.append(file, recorder.cut(local_clock()).data)
+    xdf_earlier.add_note(recording, review, local_clock())
     suffix, line = review_line(review, simulated)
     with recording.with_suffix(suffix).open("ab") as lines:
         lines.write(line + b"\n")
@@ -220,13 +247,3 @@ def _read_on(results: _Results, written_s: float) -> None:
                     line.sr, line.areas = None, area_lists.setdefault(tuple(areas), areas)
                     results.trials.append((line, results.size, min(line.unix_time_s or written_s, written_s)))
             results.size += len(text)
-
-
-def _last_validation(path: Path) -> Validated | None:
-    with path.open("rb") as file:
-        for chunk in reversed(list(xdf.chunks(file, path.stat().st_size))):
-            if (chunk.tag, chunk.stream) == (xdf.SAMPLES, xdf.LOG_STREAM):
-                content = chunk.read(file)
-                if b'{"validated":' in content:
-                    return decode_record(next(iter(xdf.texts_in(content)))).validated
-    return None

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future
 from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
 from pylsl import local_clock
@@ -26,13 +27,14 @@ from gazestream.core.samples import Samples
 from gazestream.pipeline.history import NEVER
 from gazestream.pipeline.pipeline import Pipeline
 from gazestream.recordings.xdf_log import Validated
-from gazestream.recordings.xdf_recorder import Block
+from gazestream.recordings.xdf_recorder import Block, Connection
 from gazestream_service.stations import session_journal as journal
 from gazestream_service.stations.session_recording import SittingRecording, Standing
 
 _WRITE_PATIENCE_S = 0.5
 _AFTERWORD_S = 10.0
 """For this long after a trial, a marker belongs to its participant."""
+_MAX_REVIEWABLE = 2000
 _NEWCOMER = ""
 """No participant has this name."""
 
@@ -63,11 +65,15 @@ class Sitting:
     def __init__(
         self,
         pipeline: Pipeline,
-        recording: SittingRecording | None,
         publish: Callable[["Sitting", Event], bytes],
+        standing: Iterable[Note],
+        recorded: bool,
     ) -> None:
         self.pipeline = pipeline
-        self.recording = recording
+        self.recorded = recorded
+        self.recording: SittingRecording | None = None
+        self.before_file: list[Note] = []
+        """The notes so far, until something happens that is worth a file."""
         self.participant: str | None = None
         self.claimed = False
         self.validated_for: str | None = None
@@ -75,9 +81,10 @@ class Sitting:
         self.stream: str | None = None
         self.simulated = False
         self.has_results = False
-        self.trial_ids: set[str | None] = set()
-        self.resumed: dict[tuple[str, str | None], list[journal.Earlier]] = {}
-        """By participant and study, the earlier trials that their mean carries on from."""
+        self.trial_ids: deque[str | None] = deque(maxlen=_MAX_REVIEWABLE)
+        self.resumed: set[tuple[str, str | None]] = set()
+        """The participants and studies whose means have been carried on."""
+        self.resumed_from: set[Path] = set()
         self.endings: deque[Ending] = deque()
         self.points: deque[Wait] = deque()
         self.latest_us = NEVER
@@ -87,22 +94,28 @@ class Sitting:
         self._publish = publish
         self._validating = self._named_point = False
         self._ended_s = -math.inf
+        for note in standing:  # Clients have been told of these already.
+            with suppress(GazestreamError):
+                self.feed(note)
+
+    @property
+    def connection(self) -> Connection | None:
+        return self.recording.recorder.connection if self.recording else None
 
     # Beginning
 
-    def begin(self, notes: Iterable[Note]) -> None:
-        """Take the standing of the pipeline before. Clients have been told of its commands already."""
-        if self.recording:
-            self.recording.stand(Standing([], Calibration()), seam=True)
-        for note in notes:
-            with suppress(GazestreamError):
-                self.feed(note)
+    def record(self, recording: SittingRecording) -> None:
+        self.recording = recording
+        recording.stand(Standing([], Calibration()), seam=True)
+        while self.before_file:
+            recording.recorder.note(self.before_file.pop(0))
         self.cut()
 
     def catch_up(self, earlier: list[Samples], blocks: list[Block], entries: list[Entry]) -> None:
         """Take over blocks of another file with their `entries`, and the samples that come before them."""
         assert self.recording
         recorder = self.recording.recorder
+        on_gaze, self.pipeline.on_gaze = self.pipeline.on_gaze, None  # Clients have had this gaze.
         for samples in earlier:
             recorder.samples(samples)
             self.recording.cut()
@@ -114,9 +127,10 @@ class Sitting:
             with suppress(GazestreamError):
                 self.pipeline.feed(entry)
             if isinstance(entry, TrialStart):
-                self.trial_ids.add(entry.trial_id)
+                self.trial_ids.append(entry.trial_id)
         if self.pipeline.open_trial:
-            self.trial_ids.add(self.pipeline.open_trial.trial_id)
+            self.trial_ids.append(self.pipeline.open_trial.trial_id)
+        self.pipeline.on_gaze = on_gaze
         self.has_results = any(block.lines for block in blocks)
 
     def take_over(self, old: "Sitting") -> None:
@@ -166,6 +180,8 @@ class Sitting:
                 self.recording.validation_begins(anew=isinstance(note, Target) and note.first)
         else:
             answer.set_result(b"{}")
+        if isinstance(note, TrialStart) and not scripted:
+            self._record_start(note)
         self._deliver(events)
         if isinstance(note, Marker) and not self._validating and local_clock() - self._ended_s < _AFTERWORD_S:
             self.keep()
@@ -174,7 +190,10 @@ class Sitting:
     def feed(self, note: Note) -> list[Event]:
         """Record a note and then feed it, so that one that makes the pipeline fail is in the file."""
         if self.recording is None:
-            return self.pipeline.feed(note)
+            events = self.pipeline.feed(note)
+            if self.recorded:
+                self.before_file.append(note)
+            return events
         recorder = self.recording.recorder
         recorder.note(note)
         try:
@@ -264,6 +283,14 @@ class Sitting:
 
     def calibration(self, participant: str | None = None) -> Calibration:
         return next(note for note in self.pipeline.carry_over(participant) if isinstance(note, Calibration))
+
+    def _record_start(self, start: TrialStart) -> None:
+        """At once, so that a crash in the trial's first moment leaves a trace of it."""
+        self.validated_for = start.participant or self.validated_for
+        if self.recording:
+            self.trial_ids.append(start.trial_id)
+            self.record_validation()
+            self.recording.cut()
 
     def record_validation(self) -> None:
         if self.recording:
