@@ -108,7 +108,7 @@ def evaluate_relevance(
     corpus = _corpus(inputs, options, list(groups), with_means="lda" in methods)
     if given:
         fitted_on = given.document.fitted_on
-        about = f" ({fitted_on.note})" if fitted_on.note else ""
+        about = f", of {fitted_on.note}" if fitted_on.note else ""
         corpus.notes.append(
             f"the model was fitted on {fitted_on.trials:,} trials{about}; "
             "its figures flatter it if any of these trials or texts were among them"

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from gazestream.fitting.output import text_table
-from gazestream.fitting.relevance.measures import Result
+from gazestream.fitting.relevance.measures import McNemar, Result
 
 if TYPE_CHECKING:
     from gazestream.fitting.relevance.evaluation import Evaluation, HeldOut
 
 CONTROL_NAMES = {"layout": "size and place with no gaze", "dwell": "dwell alone"}
+_SLIGHT_GAIN = 0.01
 LEGEND = (
     "AUC and balanced accuracy are of irrelevant against the rest; chance is 0.5 and 50%.",
     "The controls are layout (size and place, with no gaze) and dwell (time per word alone).",
@@ -38,21 +39,24 @@ def heading(evaluation: "Evaluation", held_out: "HeldOut") -> str:
 def verdict(held_out: "HeldOut") -> list[str]:
     """What the figures show, beside the controls."""
     main = held_out.methods[held_out.main]
-    sentences = [f"{held_out.main} has an AUC of {_area(main.auc)} ({_span(main.auc_interval)})."]
+    sentences = [f"The row '{held_out.main}' has an AUC of {_area(main.auc)} ({_span(main.auc_interval)})."]
     for control, gain in held_out.gains.items():
         figures = f"{gain.auc:+.3f}, {_span(gain.interval)}"
         if gain.clear:
             sentences.append(f"It does better than {CONTROL_NAMES[control]} ({figures}).")
         else:
             sentences.append(f"It is not clearly better than {CONTROL_NAMES[control]} ({figures}).")
-    if "layout" not in held_out.gains or not held_out.gains["layout"].clear:
-        sentences.append("As far as these data show, gaze adds nothing; do not rely on the model.")
+    beyond_layout = held_out.gains.get("layout")
+    if beyond_layout is None or beyond_layout.auc < _SLIGHT_GAIN:
+        sentences.append("So gaze adds nothing here; do not rely on the model.")
+    elif not beyond_layout.clear:
+        sentences.append("So it may be that gaze adds nothing; collect more data before you rely on the model.")
     return sentences
 
 
 def tables(held_out: "HeldOut") -> Iterator[Table]:
     methods, main = held_out.methods, held_out.main
-    header = ["Method", "n", "Accuracy %", "95% interval", "Balanced %", "AUC", "95% interval", "McNemar p"]
+    header = ["Method", "n", "Accuracy %", "95% interval", "Balanced %", "AUC", "95% interval", "Accuracy, McNemar p"]
     yield Table("Methods and controls", header, [_figures(*row) for row in methods.items()])
 
     classes = list(methods[main].recall)
@@ -118,8 +122,13 @@ def _figures(method: str, result: Result) -> list[str]:
         _percent(result.balanced_accuracy),
         _area(result.auc),
         _span(result.auc_interval),
-        f"{result.mcnemar.p:.2g} vs {result.mcnemar.against}" if result.mcnemar else "",
+        _test(result.mcnemar) if result.mcnemar else "",
     ]
+
+
+def _test(test: McNemar) -> str:
+    sign = "=" if test.wins == test.losses else ">" if test.wins > test.losses else "<"
+    return f"{sign} {test.against}, {test.p:.2g}"
 
 
 def _confusion(method: str, result: Result) -> list[list[str]]:

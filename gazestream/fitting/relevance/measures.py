@@ -222,14 +222,17 @@ def calibration(predictions: Predictions) -> Calibration:
     read = predictions.rank > -np.inf
     p = predictions.p[read]
     happened = np.eye(p.shape[1])[predictions.truth[read]]
-    places = np.minimum(p * _BINS, _BINS - 1).astype(int)
+    # Of two classes, the first one's probabilities only mirror the second's.
+    first = 1 if p.shape[1] == 2 else 0
+    given, true = p[:, first:], happened[:, first:]
+    places = np.minimum(given * _BINS, _BINS - 1).astype(int)
     bins = [
-        Bin(int(within.sum()), float(p[within].mean()), float(happened[within].mean()))
+        Bin(int(within.sum()), float(given[within].mean()), float(true[within].mean()))
         for place in range(_BINS)
         if (within := places == place).any()
     ]
     return Calibration(
-        sum(b.n * abs(b.predicted - b.observed) for b in bins) / p.size,
+        sum(b.n * abs(b.predicted - b.observed) for b in bins) / given.size,
         float(-np.log(np.maximum(p[happened == 1], 1e-15)).mean()),
         float(((p - happened) ** 2).sum(axis=1).mean()),
         bins,

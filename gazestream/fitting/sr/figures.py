@@ -120,4 +120,5 @@ def validation(study: Study, figure: Figure) -> None:
         title=f"(d) Permutation test, p = {test.p:.3g}", xlabel="Held-out r, on the grid", ylabel="Shuffles"
     )
     null.set_xticks([-1, -0.5, 0, 0.5, 1])
-    null.legend(frameon=False)
+    null.legend(frameon=False, loc="upper left")
+    null.margins(y=0.25)
