@@ -69,8 +69,8 @@ def main() -> None:
         print(f"| {title} | {' | '.join(cells)} |")
     passed = (f"{1 - (rows['model'].recall['irrelevant'] or 0):.0%}" for rows in table)
     print(f"| Irrelevant ones that the default calls relevant | {' | '.join(passed)} |")
-    live = (f"{rows['model-live'].auc:.3f} / {rows['dwell-live'].auc:.3f}" for rows in table)
-    print(f"| Mid-trial: the default / dwell alone | {' | '.join(live)} |")
+    live = (f"{rows['model-live'].auc:.3f}, {rows['dwell-live'].auc:.3f}" for rows in table)
+    print(f"| Mid-trial AUC of the default, and of dwell | {' | '.join(live)} |")
 
     print("\n| PASCAL by question, three classes | Accuracy % | Calibration gap, points |\n|---|---|---|")
     pascal = gather(data / "relevance/pascal.csv", with_means=True)

@@ -126,7 +126,8 @@ def test_the_statistics_on_worked_numbers():
     assert interval(even) == pytest.approx((0.657, 0.825), abs=1e-3)
     uneven = predictions([1] * 75 + [0] * 25, np.arange(100) // 5)
     assert interval(uneven) == pytest.approx((0.542, 0.958), abs=1e-3)
-    assert calibration(even).error == 0
+    assert calibration(even).error == 0.75 * 0.25 + 0.25 * 0.75
+    assert calibration(even._replace(truth=np.arange(100) // 4 % 2)).bins[1].observed == 12 / 25
     test = mcnemar(predictions([1] * 9 + [0], range(10)), predictions([0] * 9 + [1], range(10)), "other")
     assert (test.wins, test.losses, test.p) == (9, 1, pytest.approx(22 / 1024))
 

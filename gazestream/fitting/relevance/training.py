@@ -49,7 +49,7 @@ _PORTABLE_TITLES = ("depth", "peak", "settling", "current")
 # weight over similar features, which is safer on a new task.
 _PORTABLE_END, _PORTABLE_END_RIDGE = ("time", "peak", "settling"), 300.0
 # Trials that ended as `found` teach that end too, so it must not learn that the last sentence is correct.
-_PORTABLE_END_CORRECT = ("peak", "coverage", "first_viewing_correct")
+_PORTABLE_END_CORRECT = ("peak", "coverage", "settling", "first_viewing_correct", "later_viewings_correct")
 
 
 def classes_in(trials: Sequence[LabelledTrial]) -> list[ClassName]:
