@@ -13,9 +13,10 @@ from gazestream.recordings.files import stem
 T = TypeVar("T")
 
 DUPLICATE, REPLAYED, SIMULATED = "given twice", "replayed", "simulated"
-NOT_REAL_OR_DISTINCT = (DUPLICATE, REPLAYED, SIMULATED)
+_BOTH = "simulated and replayed"
+NOT_REAL_OR_DISTINCT = (DUPLICATE, REPLAYED, SIMULATED, _BOTH)
 # From the best origin to the worst. None is a person's gaze as it was first recorded.
-_ORIGINS = (None, REPLAYED, SIMULATED)
+_ORIGINS = (None, REPLAYED, SIMULATED, _BOTH)
 
 
 class LeftOut(NamedTuple):
@@ -46,7 +47,9 @@ def candidate_from(
 ) -> Candidate:
     """A recorded trial. Its fingerprint has no times and no file name, since a copy may change both."""
     result = trial.result
-    origin = SIMULATED if analysis.simulated else REPLAYED if analysis.copy else None
+    origin = REPLAYED if analysis.copy else None
+    if analysis.simulated:
+        origin = _BOTH if analysis.copy else SIMULATED
     places = tuple((round(fixation.x_px), round(fixation.y_px)) for fixation in trial.fixations)
     names = selection.names_of(result.trial, result.participant, result.trial_id, stem(path))
     fingerprint = result.participant, result.trial, hash(places) if places else (path, result.start_s)
@@ -75,7 +78,7 @@ class Distinct(Generic[T]):
     def choose(self) -> list[T]:
         """The trials to use. The others join `left_out`."""
         best = min((candidate.origin for candidate, _ in self._offered), key=_ORIGINS.index, default=None)
-        if best == SIMULATED:
+        if best in (SIMULATED, _BOTH):
             self.notes.append("all of this gaze is simulated, so the results say nothing about people")
         chosen: dict[Hashable, T] = {}
         for candidate, trial in self._offered:

@@ -31,7 +31,7 @@ def _densities(states: Floats, c: int, visits: Floats, row: int) -> tuple[float,
     a, b = 1 / states[c, 0, SD], 1 / states[c, 1, SD]
     log_a = -0.5 * ((visits[row, LOG_DURATION] - states[c, 0, MEAN]) * a) ** 2
     log_b = -0.5 * ((visits[row, LOG_DURATION] - states[c, 1, MEAN]) * b) ** 2
-    column = ONE + (visits[row, FIXATIONS] > 1)
+    column = MANY if visits[row, FIXATIONS] > 1 else ONE
     a, b = a * _PEAK * states[c, 0, column], b * _PEAK * states[c, 1, column]
     if visits[row, MOVE] != UNKNOWN:
         column = MOVES + int(visits[row, MOVE])
@@ -69,7 +69,7 @@ def forward(states: Floats, viterbi: bool, visits: Floats, memory: Floats, evide
 def _count(counts: Floats, c: int, s: int, visits: Floats, row: int, weight: float) -> None:
     x = visits[row, LOG_DURATION]
     counts[c, s, START] += weight * visits[row, OPENS]
-    counts[c, s, ONE + (visits[row, FIXATIONS] > 1)] += weight
+    counts[c, s, MANY if visits[row, FIXATIONS] > 1 else ONE] += weight
     counts[c, s, MEAN] += weight * x
     counts[c, s, SD] += weight * x * x
     if visits[row, MOVE] != UNKNOWN:

@@ -83,8 +83,9 @@ class Visits:
                 self.ended.append(self.current(self._move_to(number, word)))
             if number == len(self._viewings):
                 self._viewings.append(-1)
-            self._viewings[number] += opens
-            self._order += opens
+            if opens:
+                self._viewings[number] += 1
+                self._order += 1
             fresh = (number, word) not in self._word_us
             words = max(self.sizes[sentence], word + 1)
             self._arrival = (number, self._viewings[number], self._order, opens, word, words, fresh)

@@ -2,12 +2,19 @@
 
 import json
 
+import msgspec
 import numpy as np
 import pytest
 
+from gazestream.core.events import TrialResult
+from gazestream.core.inputs import Deadline, End, Source, TrialEnd, TrialStart
+from gazestream.core.layout import Layout
+from gazestream.core.samples import Samples, Screen
+from gazestream.core.settings import Settings
 from gazestream.fitting.relevance.api import evaluate_relevance, train_relevance
 from gazestream.fitting.relevance.sources import gather
 from gazestream.offline.batch import analyse_inputs
+from gazestream.pipeline.pipeline import Pipeline
 from gazestream.relevance.model import Model
 from tests.relevance.readers import write_table
 
@@ -80,3 +87,30 @@ def test_one_participants_file_gives_the_answers_of_the_whole_session_and_of_tra
     trials = gather(folder / "all.csv", {"layout": options["layout"]}, options["labels"]).trials
     in_training = [1 - head.judge(trial.features_at_end(model, move))[0][0, 0] for trial in trials]
     assert [sentence.score for _, sentence in together] == pytest.approx(in_training, abs=1e-5)
+
+
+def test_a_hurried_result_leaves_the_habits_as_they_were():
+    layout, rng = msgspec.convert(PAGE, Layout), np.random.default_rng(0)
+    places = np.repeat(rng.uniform((100, 100), (900, 500), (40, 2)), 100, axis=0)
+    t_us = np.arange(len(places)) * 2000
+    samples = Samples(t_us, np.column_stack([places, np.full(len(places), 3.0)])[:, None].astype(np.float32))
+
+    def scores(hurry):
+        pipeline, events = Pipeline(Settings()), []
+        log = [Source(Screen((1280, 1024))), TrialStart(0, "1", layout, participant="p"), samples[:500]]
+        log += [TrialEnd(2_000_000), *([Deadline(2_000_000)] if hurry else [])]
+        log += [
+            TrialStart(2_000_000, "2", layout, participant="p"),
+            samples[500:],
+            TrialEnd(7_000_000),
+            End(),
+        ]
+        for entry in log:
+            events += pipeline.feed(entry)
+        results = [event for event in events if isinstance(event, TrialResult)]
+        assert len(results) == 2 + hurry
+        return [result.relevance.sentences[0].score for result in results if not result.partial]
+
+    first, second = scores(hurry=False)
+    assert second > first
+    assert scores(hurry=True) == [first, second]

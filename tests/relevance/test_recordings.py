@@ -1,6 +1,8 @@
 """From recorded gaze to a model that serves, over real LSL and sockets."""
 
 import json
+import shutil
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import msgspec
@@ -13,7 +15,7 @@ from gazestream.fitting.relevance.sources import gather
 from gazestream_simulators.publishing import publish
 from gazestream_simulators.viewers import screen_for, session, simulated_trials
 from tests.relevance.readers import write_table
-from tests.support import serving
+from tests.support import GAZESTREAM, serving
 
 TRIALS = 14
 
@@ -119,3 +121,17 @@ def test_pascal_trials_as_gaze_reach_the_websocket_as_accurately_as_on_the_table
     result = compare(trials, served_labels(trials))
     assert result.agreement > 0.92
     assert abs(result.websocket - result.table) < 0.02
+
+
+def test_a_session_counts_once_beside_its_replay_and_its_copy(recording, tmp_path):
+    with serving("--record", tmp_path) as service, service.socket("trial") as client:
+        subprocess.run([*GAZESTREAM, "replay", recording, "--speed", "500"], check=True, capture_output=True)
+        for _ in range(TRIALS):
+            client.wait_for("trial.end")
+    shutil.copy(recording, tmp_path / f"copy{recording.suffix}")
+    corpus = gather(
+        [tmp_path, recording], {"include": "reading-1"}, write_table(tmp_path / "r.csv", ratings())
+    )
+    assert len(corpus.trials) == TRIALS
+    assert len(corpus.left_out) == 2 * TRIALS
+    assert {trial.cause for trial in corpus.left_out} == {"given twice", "simulated and replayed"}

@@ -127,3 +127,20 @@ def test_a_table_and_its_copy_count_once_and_trials_can_be_left_out_by_name(smal
     assert "23 (given twice, in" in trained.notes[0]
     assert "23 trials" in str(trained)
     assert load_model(json.loads((tmp_path / "model.json").read_bytes())).classes[-1] == "correct"
+
+
+def test_a_class_that_was_never_read_is_named(small):
+    trials = [
+        replace(t, sizes=t.sizes | {"7": 6}, labels=t.labels | {"7": "correct"})
+        for t in small.in_two_classes().trials
+    ]
+    with pytest.raises(InputError, match="only 0 correct sentences were read"):
+        fit(trials, small)
+
+
+def test_a_small_pilot_study_counts_no_more_than_its_trials(small):
+    trials = small.in_two_classes().trials
+    pilot = [replace(trials[0], groups=trials[0].groups | {"study": "pilot"}), *trials[1:]]
+    assert fit(pilot, small).context.thresholds == fit(trials, small).context.thresholds
+    ours, expected = (fit(own, small).context.found["time"].weights for own in (pilot, trials))
+    assert ours == pytest.approx(expected)

@@ -36,7 +36,10 @@ _MIN_SHARE = 1e-6
 
 @dataclass(frozen=True)
 class TwoLevel:
-    """`upper[c]` is the distribution of the class after c; its last row is for a trial's first viewing."""
+    """The two levels' parameters or counts.
+
+    `upper[c]` is the distribution of the class after c; its last row is for a trial's first viewing.
+    """
 
     upper: Floats
     states: Floats

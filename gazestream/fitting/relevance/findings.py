@@ -50,13 +50,24 @@ def verdict(held_out: "HeldOut") -> list[str]:
     if beyond_layout is None or beyond_layout.auc < _SLIGHT_GAIN:
         sentences.append("So gaze adds nothing here; do not rely on the model.")
     elif not beyond_layout.clear:
-        sentences.append("So it may be that gaze adds nothing; collect more data before you rely on the model.")
+        sentences.append(
+            "So it may be that gaze adds nothing; collect more data before you rely on the model."
+        )
     return sentences
 
 
 def tables(held_out: "HeldOut") -> Iterator[Table]:
     methods, main = held_out.methods, held_out.main
-    header = ["Method", "n", "Accuracy %", "95% interval", "Balanced %", "AUC", "95% interval", "Accuracy, McNemar p"]
+    header = [
+        "Method",
+        "n",
+        "Accuracy %",
+        "95% interval",
+        "Balanced %",
+        "AUC",
+        "95% interval",
+        "Accuracy, McNemar p",
+    ]
     yield Table("Methods and controls", header, [_figures(*row) for row in methods.items()])
 
     classes = list(methods[main].recall)

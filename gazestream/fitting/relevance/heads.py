@@ -42,8 +42,13 @@ def example_from(trial: LabelledTrial, moments: Sequence[Floats], classes: Seque
     return Example(trial, np.concatenate(moments), np.concatenate([numbers[: len(rows)] for rows in moments]))
 
 
-def fit_head(examples: Sequence[Example], classes: int, recipes: tuple[Recipe, Recipe]) -> Head:
-    """Every study counts alike, and a sentence counts once however many moments show it."""
+def fit_head(
+    examples: Sequence[Example], classes: int, recipes: tuple[Recipe, Recipe], by_study: bool = False
+) -> Head:
+    """A sentence counts once, however many moments show it.
+
+    With `by_study`, every study counts alike and has a base rate of its own.
+    """
     trials = [example.trial for example in examples]
     lengths = [len(example.classes) for example in examples]
     features = np.concatenate([example.features for example in examples])
@@ -53,7 +58,8 @@ def fit_head(examples: Sequence[Example], classes: int, recipes: tuple[Recipe, R
     known = labels != UNLABELLED
     features, labels, folds, studies = features[known], labels[known], folds[known], studies[known]
     sentences = sum(len(trial.labels) for trial in trials)
-    counts = sentences / len(np.unique(studies)) / np.bincount(studies)[studies]
+    strata = studies if by_study else np.zeros_like(studies)
+    counts = sentences / len(np.unique(strata)) / np.bincount(strata)[strata]
 
     terms = np.zeros((features.shape[1], WEIGHTS + classes))
     terms[:, LOW], terms[:, HIGH] = features.min(axis=0), features.max(axis=0)
@@ -64,19 +70,18 @@ def fit_head(examples: Sequence[Example], classes: int, recipes: tuple[Recipe, R
         if not rows.any():
             terms[-1, WEIGHTS + step] = -_NEVER
             continue
-        cases = Cases(features[rows, :-1], labels[rows] >= step, counts[rows], studies[rows])
+        cases = Cases(features[rows, :-1], labels[rows] >= step, counts[rows], strata[rows])
         given, selects, ridge = recipes[step - 1]
         columns = useful_features(cases, folds[rows], given) if selects else list(given)
         weights, constant = fit_logistic(cases._replace(features=cases.features[:, columns]), ridge)
         terms[[*columns, -1], WEIGHTS + step] = [*weights, constant]
-    return Head(terms, True, base_rate(trials))
+    return Head(terms, True, base_rate(trials, by_study))
 
 
-def base_rate(trials: Sequence[LabelledTrial]) -> float:
-    """The share of labelled sentences, read or not, that are more than irrelevant; the mean over studies."""
-    by_study: dict[str, list[bool]] = {}
+def base_rate(trials: Sequence[LabelledTrial], by_study: bool = False) -> float:
+    """The share of labelled sentences, read or not, that are more than irrelevant."""
+    strata: dict[str, list[bool]] = {}
     for trial in trials:
-        by_study.setdefault(trial.groups["study"], []).extend(
-            c != "irrelevant" for c in trial.labels.values()
-        )
-    return float(np.clip(np.mean([np.mean(study) for study in by_study.values()]), 1e-6, 1 - 1e-6))
+        outcomes = strata.setdefault(trial.groups["study"] if by_study else "", [])
+        outcomes.extend(label != "irrelevant" for label in trial.labels.values())
+    return float(np.clip(np.mean([np.mean(outcomes) for outcomes in strata.values()]), 1e-6, 1 - 1e-6))

@@ -54,7 +54,7 @@ class _Rows:
 
 
 class LabelTable:
-    """Without a participant column, a trial's labels hold for everyone who read it."""
+    """A table of labels. Without a participant column, a trial's labels hold for everyone who read it."""
 
     def __init__(self, path: Path, groups: Sequence[str]) -> None:
         table = self._table = read_table(path, ["trial", "sentence", _CLASS_COLUMNS])

@@ -53,12 +53,12 @@ _PORTABLE_END_CORRECT = ("peak", "coverage", "settling", "first_viewing_correct"
 
 
 def classes_in(trials: Sequence[LabelledTrial]) -> list[ClassName]:
-    """The classes among the sentences that were read."""
-    used = {trial.labels.get(name) for trial in trials for name in trial.read}
+    """The classes among the labels."""
+    used = {label for trial in trials for label in trial.labels.values()}
     classes = [name for name in CLASSES if name in used]
     if len(classes) < 2 or classes[0] != "irrelevant":
         raise InputError(
-            f"the sentences that were read are labelled only {' and '.join(classes) or 'with nothing'}; "
+            f"the sentences are labelled only {' and '.join(classes) or 'with nothing'}; "
             "label both irrelevant and relevant ones, as an unlabelled sentence never counts as irrelevant"
         )
     return classes
@@ -174,13 +174,15 @@ class Training:
                 continue
             examples = [example_from(t, _moments(t, model, moment), self._classes) for t in trials]
             sentences = sum(len(trial.labels) for trial in trials)
-            head = fit_head(examples, len(self._classes), _recipes(names, moment, portable, sentences))
+            head = fit_head(
+                examples, len(self._classes), _recipes(names, moment, portable, sentences), portable
+            )
             terms[moment] = {
                 name: Term(row[LOW], row[HIGH], row[WEIGHTS:])
                 for name, row in zip(names, head.terms.tolist(), strict=True)
                 if any(row[WEIGHTS:])
             }
-            thresholds[moment] = base_rate(trials)
+            thresholds[moment] = base_rate(trials, portable)
         return Context(terms["live"], None, terms.get("found"), terms.get("ended"), thresholds)
 
 

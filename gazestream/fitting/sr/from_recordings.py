@@ -36,7 +36,7 @@ def _compiled(text: str | None) -> re.Pattern[str]:
 
 def _id_from_name(path: Path, pattern: re.Pattern[str]) -> str:
     match = pattern.search(stem(path))
-    if match is None or not (name := match[min(pattern.groups, 1)]):
+    if match is None or not (name := match[1] if pattern.groups else match[0]):
         raise InputError(f"{path} names no participant, and --id-pattern finds none in {stem(path)!r}")
     return name
 
