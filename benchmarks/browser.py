@@ -53,7 +53,7 @@ _READ = """async ([bare, port, loop, seconds]) => {
         newestS = () => client.clock() - client.age;
     }
     const channel = new MessageChannel();
-    const turn = () => new Promise((resolve) => { channel.port1.onmessage = resolve; channel.port2.postMessage(0) });
+    const turn = () => new Promise((go) => { channel.port1.onmessage = go; channel.port2.postMessage(0) });
     const work = (ms) => { for (const end = performance.now() + ms; performance.now() < end; ); };
     const reads = [];
     for (const endMs = performance.now() + 1000 * seconds; performance.now() < endMs; ) {

@@ -14,7 +14,7 @@ import pytest
 
 from tests.support import free_port, until
 
-# Whatever Firefox would fetch for itself goes to a proxy on loopback that is not there, so no name is looked up.
+# What Firefox would fetch for itself goes to a proxy on loopback that is not there. No name is looked up.
 PREFERENCES = {
     "network.proxy.type": 1,
     "network.proxy.http": "127.0.0.1",

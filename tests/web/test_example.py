@@ -153,7 +153,8 @@ def test_neither_a_leftover_trial_nor_a_wrong_label_costs_a_result(page, service
     load_jspsych(page)
     data = page.evaluate(
         """async () => {
-            const type = jsPsychExtensionGazestream, end = () => ({labels: {nowhere: "relevant"}, correct: true, reason: "found", corect: 1});
+            const type = jsPsychExtensionGazestream, labels = {nowhere: "relevant"};
+            const end = () => ({labels, correct: true, reason: "found", corect: 1});
             const jsPsych = initJsPsych({extensions: [{type, params: {client}}]});
             const trial = {type: jsPsychHtmlKeyboardResponse, stimulus: "<p data-sentence>Hello</p>"};
             await jsPsych.run([{...trial, trial_duration: 200, extensions: [{type, params: {end}}]}]);
