@@ -129,7 +129,7 @@ def play(rng, folder, requests, samples):
         elif step == "deadline":
             service.station.session.expire(math.inf)
         elif step == "tick":
-            service.station.tick(BEGIN_S + delivered)
+            service.station.session.tick(BEGIN_S + delivered)
         elif step == "restart":  # Both sides are up to date, so that no gaze is lost with the service.
             while sent < len(requests) and requests[sent]["t_s"] * 1e6 <= now_us() + 1e4:
                 send_next()

@@ -1,5 +1,6 @@
 """Streams that freeze, fall behind, or give way to another."""
 
+import json
 import signal
 import sys
 import time
@@ -78,6 +79,33 @@ def test_a_publisher_that_is_frozen_until_discovery_forgets_it_loses_no_sample(s
             until(lambda: not client.call("get", topic="status")["alarms"])
     x_px = [x for gaze in client.of("gaze") for x in gaze["x_px"]]
     assert x_px == list(range(100, 100 + len(x_px))) and len(x_px) > 200
+
+
+@only_on("linux", "darwin", reason="freezes a process with SIGSTOP")
+def test_a_service_that_is_frozen_across_a_trial_gives_it_whole_and_with_its_true_times(service):
+    with booth_at(service) as booth:
+        client, tracker = booth.client, booth.tracker
+        service.process.send_signal(signal.SIGSTOP)
+        try:
+            began_s = tracker.look(None, A, B, C, each_ms=400)
+            ended_s = booth.last_s
+            start = {"trial": "t", "trial_id": "frozen", "layout": GRID, "t_s": began_s}
+            client.connection.send(json.dumps({"type": "trial.start", **start}))
+            client.connection.send(json.dumps({"type": "trial.end", "t_s": ended_s}))
+            tracker.look(A)
+        finally:
+            service.process.send_signal(signal.SIGCONT)
+        result = booth.final("frozen")
+    assert (result["scanpath"], result["excluded"]) == (list("abc"), None)
+    assert result["end_s"] == pytest.approx(ended_s, abs=1e-5)
+
+
+def test_a_trial_may_be_ended_long_after_its_end(service):
+    with service.socket(query="?stream=absent") as client:
+        now_s = client.call("clock")["t_s"]
+        client.call("trial.start", trial="t", layout=GRID, t_s=now_s - 40)
+        client.call("layout.update", layout=GRID, t_s=now_s - 35)
+        assert client.call("trial.end", t_s=now_s - 30)["end_s"] == pytest.approx(now_s - 30, abs=1e-5)
 
 
 def test_stamps_that_fall_behind_exclude_the_open_trial_and_are_followed_in_the_next(service):

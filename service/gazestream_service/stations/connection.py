@@ -196,7 +196,10 @@ class Connection:
     def _failed(self, error: BaseException) -> None:
         station = self._station
         if isinstance(error, StreamLostError):
-            self._leave(_RETRY_S, "The stream is lost: its publisher has closed it or gone." if station.source else None)
+            self._leave(
+                _RETRY_S,
+                "The stream is lost: its publisher has closed it or gone." if station.source else None,
+            )
         elif isinstance(error, GazestreamError):
             self._leave(math.inf, f"The stream cannot be used: {error}.")
         else:

@@ -13,9 +13,9 @@ from gazestream.core.events import (
     to_json,
     type_of,
 )
+from gazestream.lsl.markers import EVENTS_SOURCE
 from gazestream.lsl.outlets import marker_outlet
 
-SOURCE_PREFIX = "gazestream-events-"
 _ANALYSES = "sr", "relevance", "participant_sr", "analyses"
 _BULKY = {"layout", "labels", "scanpath", "quality", "dwell_ms", "markers", "triggers", *_ANALYSES}
 
@@ -36,7 +36,7 @@ class MarkerOutlet:
     """The LSL stream `<stream> events`."""
 
     def __init__(self, stream: str) -> None:
-        self._outlet = marker_outlet(f"{stream} events", SOURCE_PREFIX + stream)
+        self._outlet = marker_outlet(f"{stream} events", EVENTS_SOURCE + stream)
 
     def push(self, event: Event, to_lsl_s: float) -> None:
         if (t_s := _time_of(event)) is not None:

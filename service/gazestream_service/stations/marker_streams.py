@@ -5,7 +5,7 @@ import math
 import socket
 import threading
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import pylsl
 from pylsl import local_clock
@@ -14,7 +14,7 @@ from gazestream.core.errors import GazestreamError
 from gazestream.core.inputs import Marker
 from gazestream.core.samples import to_us
 from gazestream.lsl.inlet import PATIENCE_S, describe, reaching
-from gazestream_service.stations.marker_outlet import SOURCE_PREFIX
+from gazestream.lsl.markers import holds_markers, marker_of
 
 log = logging.getLogger("gazestream")
 
@@ -22,18 +22,10 @@ Deliver: TypeAlias = Callable[[str | None, list[Marker]], None]
 """Is given markers, and the name of the gaze stream that they belong to, if they belong to one."""
 
 MAX_STREAMS = 64
-_OUR_OWN = SOURCE_PREFIX, "gazestream-script-"
-_MAX_TEXT = 65_536
 _AT_ONCE = 256
 _WAIT_S = 0.5
 _RETRY_S = 2.0
 _FOREIGN_S = -3600.0, 10.0  # Stamps that are further from now are on some other clock, and go by arrival.
-
-
-def _text(value: Any) -> str:
-    if isinstance(value, bytes):
-        return value.decode(errors="replace")
-    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value)
 
 
 class MarkerStreams:
@@ -59,13 +51,9 @@ class MarkerStreams:
     def _wanted(self, info: pylsl.StreamInfo) -> bool:
         if info.name() == self._trials_from:
             return True
-        is_text, irregular = info.channel_format() == pylsl.cf_string, info.nominal_srate() == 0
-        if info.type().lower() in ("markers", "marker", "events", "triggers"):
-            is_markers = is_text or irregular
-        else:
-            is_markers = is_text and irregular
         near = info.hostname() == self._hostname or info.source_id().startswith("gazestream/")
-        return is_markers and near and not info.source_id().startswith(_OUR_OWN)
+        is_text = info.channel_format() == pylsl.cf_string
+        return near and holds_markers(info.type(), info.source_id(), is_text, info.nominal_srate())
 
     def _run(self, info: pylsl.StreamInfo) -> None:
         """The inlet opens first, since LSL delivers only what is pushed after that."""
@@ -88,7 +76,7 @@ class MarkerStreams:
 
     @staticmethod
     def _pull(inlet: pylsl.StreamInlet, stream: str) -> list[Marker]:
-        """The first channel is the marker's name, and any others are its value."""
+        """Wait for one marker, and take those behind it too."""
         markers: list[Marker] = []
         while not markers or (len(markers) < _AT_ONCE and inlet.samples_available()):
             values, stamp_s = inlet.pull_sample(_WAIT_S)
@@ -98,7 +86,5 @@ class MarkerStreams:
             t_s = stamp_s + inlet.time_correction(PATIENCE_S)
             if not (math.isfinite(t_s) and _FOREIGN_S[0] < t_s - now_s < _FOREIGN_S[1]):
                 t_s = now_s
-            name, *rest = map(_text, values)
-            value = " ".join(rest)[:_MAX_TEXT] if rest else None
-            markers.append(Marker(to_us(t_s), name[:_MAX_TEXT], value, stream))
+            markers.append(marker_of(to_us(t_s), values, stream))
         return markers

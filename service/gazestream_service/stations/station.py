@@ -224,9 +224,8 @@ class Station:
             lost += f"; left out of means ({event.excluded})" if event.excluded else ""
             log.info("%s: trial %r ended: %d fixations%s", self, event.trial, quality.fixations, lost)
 
-    def tick(self, now_s: float) -> None:
-        """Called about ten times a second."""
-        self.session.tick(now_s)
+    def report(self, now_s: float) -> None:
+        """Push a status if it has changed or is due. Called about ten times a second."""
         self._watchdog.observe(self.session.pipeline, self._state(now_s), now_s)
         self.refresh()
         status = self.snapshot.status

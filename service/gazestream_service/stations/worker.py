@@ -238,8 +238,11 @@ class Worker:
     def _tick(self, now_s: float) -> None:
         self._tick_s = now_s + _TICK_S
         self._connection.check_due = True
-        self._marks.tick(now_s)
-        self._station.tick(now_s)
+        try:
+            self._marks.tick(now_s)
+            self._station.session.tick(now_s)
+        finally:  # A fault that comes on every tick must still be told.
+            self._station.report(now_s)
         self._do_jobs(0)
 
     def _answer(
