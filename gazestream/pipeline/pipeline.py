@@ -78,14 +78,6 @@ class Pipeline:
         return self._commands.rules.start_us
 
     @property
-    def agenda(self):  # type: ignore  # SHIM
-        from types import SimpleNamespace
-
-        return SimpleNamespace(trial=self.open_trial, next=self.waiting, start_us=self.earliest_end_us)
-
-    trial = None  # SHIM
-
-    @property
     def waiting(self) -> bool:
         """Whether commands wait for their samples."""
         return self._commands.schedule.next is not None

@@ -288,6 +288,3 @@ def _known_us(step: Measured | _UnderWay | Shown | _Block) -> int:
     if isinstance(step, _Block):
         return step.until_us
     return (step if isinstance(step, Measured) else step.fixation).detected_us
-
-
-Trial = TrialState  # SHIM

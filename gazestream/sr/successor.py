@@ -102,7 +102,7 @@ class Successor:
     @property
     def matrix(self) -> Floats:
         """A copy, which later visits leave alone."""
-        return self._columns.T.copy()
+        return self._columns.copy().T
 
     def extend(self, areas: Sequence[str]) -> None:
         """Add the names that are new. `areas` becomes a new list, as events may hold the old one."""

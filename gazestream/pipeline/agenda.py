@@ -1,1 +1,0 @@
-from gazestream.pipeline.history import HISTORY_US as HISTORY_US  # SHIM
