@@ -14,6 +14,7 @@ _SLIGHT_GAIN = 0.01
 LEGEND = (
     "AUC and balanced accuracy are of irrelevant against the rest; chance is 0.5 and 50%.",
     "The controls are layout (size and place, with no gaze) and dwell (time per word alone).",
+    "A gain over a control whose AUC is under 0.5 is counted from 0.5.",
     "Rows count every labelled sentence at the trial's end, with an unread one as irrelevant.",
     "But -live counts the sentences read so far after each visit to a word, and -viewings each viewing.",
     "-no-cue ignores the reason 'found'.",

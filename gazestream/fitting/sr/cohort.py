@@ -112,5 +112,6 @@ def _check_matched(observed: set[str], scored: set[str], left_out: list[LeftOut]
     if faults:
         raise InputError(
             f"the participants do not match the score table: {'; '.join(faults)}. "
-            "Ids must be spelt alike in both; to leave someone out, give --exclude 'p01/*'"
+            "Ids must be spelt alike in both. To leave someone out, remove their score and, "
+            'if they have trials, give --exclude "p01/*"'
         )
