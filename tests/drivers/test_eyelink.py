@@ -219,6 +219,7 @@ def test_a_host_name_is_refused_as_an_address():
 
 
 def test_an_experiment_publishes_its_own_connection_and_keeps_it(monkeypatch):
+    monkeypatch.setattr("gazestream_drivers.eyelink.load_pylink", lambda: Pylink)
     playback, name = playback_of(ramp(100)), unique_name()
     tracker = Pylink(playback, free=True).EyeLinkListener()
     tracker.open(HOST)
