@@ -27,7 +27,7 @@ from gazestream_service.web.clients import MAX_CLIENTS, Client
 _STATIC = Path(__file__).parent / "static"
 _VIEWS = Path(gazestream.__file__).parent / "offline" / "report" / "assets"
 _PAGES = {"/": "index.html", "/docs": "protocol.html"}
-_CLIENT_PARTS = "client/connection.js", "client/watch.js", "gazestream.js"
+_CLIENT_PARTS = "client/connection.js", "client/snapshot.js", "client/watch.js", "gazestream.js"
 # Python takes types from the Windows registry, and browsers refuse a module that is called plain text there.
 _TYPES = {
     ".js": "text/javascript",
