@@ -14,6 +14,7 @@ from gazestream.core.samples import to_us
 from gazestream.lsl.channels import map_channels
 from gazestream.lsl.decoding import Decoder
 from gazestream.lsl.description import Description
+from gazestream.lsl.markers import holds_markers, marker_of
 from gazestream.recordings.messages.interpreter import Interpreter
 from gazestream.recordings.options import ReadOptions
 from gazestream.recordings.recording import Recording
@@ -65,23 +66,15 @@ def _gaze_stream(streams: dict[int, Description], name: str | None) -> int:
 
 
 def _has_markers(stream: Description, gaze: Description) -> bool:
-    """Not what another tracker says, nor the events that the service has derived, nor a replay's script."""
-    ours = stream.source_id.startswith(("gazestream-events", "gazestream-script"))
     another_trackers = stream.facts.get("gaze", gaze.name) != gaze.name
-    is_text, irregular = stream.format == "string", not stream.rate_hz
-    if stream.type.lower() in ("markers", "marker", "events", "triggers"):
-        is_markers = is_text or irregular
-    else:
-        is_markers = is_text and irregular
-    return is_markers and not ours and not another_trackers
+    is_text = stream.format == "string"
+    return holds_markers(stream.type, stream.source_id, is_text, stream.rate_hz) and not another_trackers
 
 
 def _markers(stream: dict[str, Any], name: str, shift_us: int) -> Iterator[Marker]:
-    """The first channel is a marker's name, and any others are its value."""
     for t_s, values in zip(stream["time_stamps"].tolist(), stream["time_series"], strict=True):
-        first, *rest = (value.strip() if isinstance(value, str) else f"{value:.15g}" for value in values)
         if abs(t_s) < _MAX_TIME_S:
-            yield Marker(to_us(t_s) + shift_us, first, " ".join(rest) or None, name)
+            yield marker_of(to_us(t_s) + shift_us, values, name)
 
 
 class _MarkerInterpreter(Interpreter):
