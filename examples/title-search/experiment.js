@@ -35,7 +35,8 @@ const storageKey = `title-search ${participant}`;
 const saved = () => JSON.parse(localStorage.getItem(storageKey)) ?? [];
 /** A forgotten tab, with fewer rows, must not replace what another has saved. */
 function save() {
-  if (jsPsych.data.get().count() >= saved().length) localStorage.setItem(storageKey, jsPsych.data.get().json());
+  if (jsPsych.data.get().count() >= saved().length)
+    localStorage.setItem(storageKey, jsPsych.data.get().json());
 }
 
 const jsPsych = initJsPsych({
@@ -106,7 +107,10 @@ function search({ item, question, titles }) {
     },
   });
   // A search that a reload cut short is discarded by the client, and done again.
-  return [unlessDone("search", item, [page(task, ["Search"]), reading]), unlessDone("answer", item, [answer, feedback])];
+  return [
+    unlessDone("search", item, [page(task, ["Search"]), reading]),
+    unlessDone("answer", item, [answer, feedback]),
+  ];
 }
 
 const introduction =

@@ -5,13 +5,18 @@ const GOOD_DEG = 1.5;
 const GOOD_PX = 60; // for a tracker that does not know the screen's size
 
 export function warnOfSilence(client) {
-  const warning = Object.assign(document.createElement("p"), { className: "warning", role: "alert", hidden: true });
+  const warning = Object.assign(document.createElement("p"), {
+    className: "warning",
+    role: "alert",
+    hidden: true,
+  });
   document.documentElement.append(warning); // jsPsych replaces what is in the body
   let seenMs = performance.now();
   client.on("gaze", () => client.gaze && (seenMs = performance.now()));
   setInterval(() => {
     const silent = performance.now() - seenMs > SILENT_MS;
-    const cause = client.status.state === "disconnected" ? "The gaze service does not answer." : "No gaze is seen.";
+    const cause =
+      client.status.state === "disconnected" ? "The gaze service does not answer." : "No gaze is seen.";
     if (silent) warning.textContent = `${cause} Please tell the experimenter.`;
     if (warning.hidden === silent) warning.hidden = !silent;
   }, 250);

@@ -21,7 +21,7 @@ OFF_THE_SCREEN = {
     "a picture": f'{PLAIN}<img src="{PIXEL}" style="position: fixed; top: 0; width: 300px">',
     "a clip path": WORD.format("clip-path: inset(0 0 0 50%)"),
     "far to the left": WORD.format("position: absolute; left: -9999px"),
-    "an ancestor's veil": "<style>div::after { content: ''; position: fixed; inset: 0; background: #eee }</style>"
+    "a veil": "<style>div::after { content: ''; position: fixed; inset: 0; background: #eee }</style>"
     f"<div>{PLAIN}</div>",
     "inert under a layer": f"<div inert>{PLAIN}</div>" + LAYER.format("background: white"),
 }
@@ -86,7 +86,8 @@ def test_an_area_is_cut_down_to_what_shows(either_page):
     layout = measure(
         either_page,
         """<div data-aoi="whole" style="position: fixed; inset: 0"></div>
-           <div data-aoi="half" style="position: absolute; left: 50px; top: 40px; width: 200px; height: 200px"></div>
+           <div data-aoi="half" style="position: fixed; left: 50px; top: 40px; width: 200px;
+                height: 200px"></div>
            <div data-aoi="under" style="position: absolute; top: 10px; width: 50px; height: 50px"></div>
            <div data-aoi="round" style="position: absolute; inset: 300px auto auto 300px; width: 100px;
                 height: 100px; border-radius: 50%; background: red"></div>
@@ -104,7 +105,8 @@ def test_a_picture_or_a_whole_paragraph_is_a_sentence_with_a_rect(either_page, e
         page,
         f"""<h1 data-sentence="question" data-judged="false">Which?</h1>
             <p data-sentence="snippet" data-whole style="width: 400px; height: 200px">Many words</p>
-            <img data-sentence="photo" src="{PIXEL}" width="200" height="200"><p data-sentence="empty"></p>""",
+            <img data-sentence="photo" src="{PIXEL}" width="200" height="200">
+            <p data-sentence="empty"></p>""",
     )
     question, snippet, photo = layout["sentences"]
     assert (question["judged"], snippet["rect"][2:], photo["rect"][2:]) == (False, [400, 200], [200, 200])
@@ -135,7 +137,7 @@ def test_a_change_of_style_outside_the_element_moves_its_boxes(either_page, serv
 def test_words_in_a_frame_are_measured_and_followed(either_page, service):
     page = either_page
     inner = (
-        "<body style='margin: 0; font: 24px/60px sans-serif'><p data-sentence style='margin: 0'>a<br>b<br>c"
+        "<body style='margin: 0; font: 24px/60px sans-serif'><div data-sentence>a<br>b<br>c"
     )
     outer = measure(page, PLAIN)["sentences"][0]["words"][0]["rect"]
     page.evaluate(
@@ -161,7 +163,8 @@ def test_words_in_a_frame_are_measured_and_followed(either_page, service):
 def test_an_experiment_that_runs_in_a_frame_reports_the_word_looked_at(page, eye):
     page.evaluate(
         """new Promise(onload => document.body.append(Object.assign(document.createElement("iframe"), {
-               src: location.href, onload: () => onload(), style: "margin: 150px; width: 600px; height: 300px"})))"""
+               src: location.href, onload: () => onload(),
+               style: "margin: 150px; width: 600px; height: 300px"})))"""
     )
     frame = connect(page.frames[1])
     frame.evaluate("document.body.innerHTML = '<p data-sentence>one two three</p>'")

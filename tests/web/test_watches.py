@@ -39,11 +39,11 @@ def test_variables_markers_and_triggers_reach_the_result(page, eye):
         page.evaluate("client.waitFor('dwell', {name: 'gate', aoi: '1', durationS: 0.1})")["name"] == "gate"
     )
     page.evaluate(
-        f"client.marker('onset', 7); window.boundary = client.watch('crossed', 'enter', {{rect: {RIGHT_HALF}}})"
+        f"client.marker('onset', 7); window.line = client.watch('crossed', 'enter', {{rect: {RIGHT_HALF}}})"
     )
-    assert page.evaluate("boundary.wait(0.1).then(trigger => [trigger, boundary.fired])") == [None, None]
+    assert page.evaluate("line.wait(0.1).then(trigger => [trigger, line.fired])") == [None, None]
     eye.point = CENTRES["2"]
-    page.wait_for_function("boundary.fired?.x_px > 640")
+    page.wait_for_function("line.fired?.x_px > 640")
     page.evaluate("window.never = client.watch('never', 'enter', {aoi: '4'})")
     result = page.evaluate("client.endTrial({variables: {rt: 412.5, response: null, score: NaN}})")
 
@@ -80,7 +80,7 @@ def test_a_cancelled_watch_never_fires_and_a_refused_one_throws(page, eye):
 def test_a_watch_outside_a_trial_outlasts_a_cut_socket(page, eye, cable):
     rest_on(page, eye, CENTRES["1"])
     page.evaluate(
-        f"window.gate = client.watch('gate', 'enter', {{rect: {RIGHT_HALF}}}); client.ready().then(() => {{}})"
+        f"window.gate = client.watch('gate', 'enter', {{rect: {RIGHT_HALF}}}); client.ready()"
     )
     with cable.pulled():
         page.wait_for_function("client.status.state === 'disconnected'")

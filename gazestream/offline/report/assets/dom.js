@@ -46,7 +46,8 @@ export function showFigures(list, figures) {
 export const amount = (value, digits, unit = "") => (value == null ? "–" : value.toFixed(digits) + unit);
 export const percent = (share, digits = 0) => amount(share == null ? null : 100 * share, digits, "%");
 /** Three significant digits, and all those before the point. */
-export const significant = (value) => String(Math.abs(value) >= 1000 ? Math.round(value) : +value.toPrecision(3));
+export const significant = (value) =>
+  String(Math.abs(value) >= 1000 ? Math.round(value) : +value.toPrecision(3));
 export const angle = (deg, px) => (deg == null ? amount(px, 1, " px") : amount(deg, 2, "°"));
 export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 export const clamp = (value, low, high) => Math.min(Math.max(value, low), high);

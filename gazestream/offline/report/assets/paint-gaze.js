@@ -16,7 +16,11 @@ export function paintScanpath(context, view, stops, { live, overPicture }) {
       [context.globalAlpha, context.lineWidth, context.strokeStyle] = [0.8, 3.5, colour("screen")];
       context.stroke();
     }
-    [context.globalAlpha, context.lineWidth, context.strokeStyle] = [overPicture ? 1 : alpha, 1.3, colour("path")];
+    [context.globalAlpha, context.lineWidth, context.strokeStyle] = [
+      overPicture ? 1 : alpha,
+      1.3,
+      colour("path"),
+    ];
     context.stroke();
   };
   stops.forEach(({ point, durationS }, index) => {

@@ -16,7 +16,8 @@ export function paintLayout(context, view, { aois = [], sentences = [] }, estima
     const estimate = estimateOf.get(sentence.name);
     if (estimate?.label) paintHighlight(context, lines, classColour(estimate.label, Object.keys(estimate.p)));
     if (!sentence.words?.length) paintAoi(context, view, sentence);
-    else if (!picture || !overlap(picture.rect, sentence.words[0].rect)) paintWords(context, view, sentence.words);
+    else if (!picture || !overlap(picture.rect, sentence.words[0].rect))
+      paintWords(context, view, sentence.words);
   }
 }
 

@@ -18,7 +18,10 @@ async function loadPicture({ number, corner, centre, size, fills }) {
 }
 
 async function load(entry) {
-  const [{ result, fixations, layouts }, mean] = await Promise.all([unpack(entry.details), unpack(entry.mean)]);
+  const [{ result, fixations, layouts }, mean] = await Promise.all([
+    unpack(entry.details),
+    unpack(entry.mean),
+  ]);
   const unpacked = await Promise.all(layouts.map(([, part]) => unpack(part)));
   const layoutAt = (t_s) => unpacked[layouts.findLastIndex(([from_s]) => from_s <= t_s)] ?? unpacked[0];
   for (const fixation of fixations) fixation.layout = layoutAt(fixation.start_s);
@@ -26,7 +29,10 @@ async function load(entry) {
   try {
     return { ...trial, picture: entry.picture && (await loadPicture(entry.picture)) };
   } catch {
-    return { ...trial, remark: "This trial's picture is damaged, or of a kind that the browser cannot show." };
+    return {
+      ...trial,
+      remark: "This trial's picture is damaged, or of a kind that the browser cannot show.",
+    };
   }
 }
 

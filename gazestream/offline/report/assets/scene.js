@@ -31,7 +31,14 @@ export class Scene {
       toggle("Heat map", (on) => this.#choose({ heat: on })),
       toggle("Whole screen", (on) => this.#choose({ wholeScreen: on })),
     ];
-    const stage = el("div", "stage", this.#layoutLayer.canvas, this.#gazeLayer.canvas, this.#cursor, this.#note);
+    const stage = el(
+      "div",
+      "stage",
+      this.#layoutLayer.canvas,
+      this.#gazeLayer.canvas,
+      this.#cursor,
+      this.#note,
+    );
     this.element = panel("scene", "Screen", [...tools, ...toggles], stage, footer);
   }
 
@@ -52,6 +59,7 @@ export class Scene {
     if (differs("gaze")) this.#gazeLayer.repaint();
     this.#drawn = wanted;
     setText(this.#note, note);
+    this.#note.classList.toggle("aside", fixations.length > 0);
   }
 
   /** `gaze` is [x_px, y_px], or null while there is none. */
@@ -102,11 +110,13 @@ export class Scene {
   #paintGaze(context, width, height) {
     const view = this.#fit(width, height);
     const { layout, picture, fixations, triggers, live } = this.#shown;
-    const stops = (live && !this.#chosen.heat ? fixations.slice(-MAX_LIVE_FIXATIONS) : fixations).flatMap((fixation) => {
-      const position = positionOn(layout, fixation);
-      const durationS = (fixation.end_s ?? fixation.detected_s) - fixation.start_s;
-      return position ? [{ point: view.point(...position), durationS }] : [];
-    });
+    const stops = (live && !this.#chosen.heat ? fixations.slice(-MAX_LIVE_FIXATIONS) : fixations).flatMap(
+      (fixation) => {
+        const position = positionOn(layout, fixation);
+        const durationS = (fixation.end_s ?? fixation.detected_s) - fixation.start_s;
+        return position ? [{ point: view.point(...position), durationS }] : [];
+      },
+    );
     if (this.#chosen.heat) paintHeat(context, view, stops);
     else paintScanpath(context, view, stops, { live, overPicture: Boolean(picture) });
     paintTriggers(context, view, triggers);

@@ -8,7 +8,10 @@ const hasOnlyPixels = (trial) => trial.accuracy_deg == null && trial.accuracy_px
 
 function limit(label, value, unit, step = 1) {
   const input = Object.assign(el("input"), { type: "number", min: 0, step, value, oninput: draw });
-  return { element: el("label", "", label, input, unit), isPassedBy: (figure) => figure > input.valueAsNumber };
+  return {
+    element: el("label", "", label, input, unit),
+    isPassedBy: (figure) => figure > input.valueAsNumber,
+  };
 }
 
 const limits = {
@@ -23,7 +26,9 @@ limits.pixels.element.hidden = !trials.some(hasOnlyPixels);
 /** Why a trial should go: what has left it out already, and the limits that it passes. */
 function causesOf(trial) {
   const { excluded, note, loss, accuracy_deg, accuracy_px, off_layout } = trial;
-  const inaccurate = hasOnlyPixels(trial) ? limits.pixels.isPassedBy(accuracy_px) : limits.degrees.isPassedBy(accuracy_deg);
+  const inaccurate = hasOnlyPixels(trial)
+    ? limits.pixels.isPassedBy(accuracy_px)
+    : limits.degrees.isPassedBy(accuracy_deg);
   return [
     excluded && `left out: ${excluded}${note ? ` (${note})` : ""}`,
     limits.loss.isPassedBy(100 * loss) && `loss ${percent(loss)}`,
@@ -58,7 +63,12 @@ function linkTo(trial, className, text) {
 
 function table(headings, rows) {
   const line = (tag, cells) => el("tr", "", ...cells.map((cell) => el(tag, "", cell)));
-  return el("table", "", el("thead", "", line("th", headings)), el("tbody", "", ...rows.map((row) => line("td", row))));
+  return el(
+    "table",
+    "",
+    el("thead", "", line("th", headings)),
+    el("tbody", "", ...rows.map((row) => line("td", row))),
+  );
 }
 
 function groupTable(heading, found) {
@@ -72,7 +82,10 @@ function groupTable(heading, found) {
     percent(median(rows, "off_layout")),
     el("div", "tiles", ...rows.map(tile)),
   ];
-  return table([heading, "Advice", "Trials out", "Loss", "Accuracy", "Off layout", "Each trial"], found.map(row));
+  return table(
+    [heading, "Advice", "Trials out", "Loss", "Accuracy", "Off layout", "Each trial"],
+    found.map(row),
+  );
 }
 
 /** As a shell takes it. Double quotes work everywhere, but leave some signs their meaning. */
@@ -83,12 +96,23 @@ function quoted(text) {
 const body = () => el("div", "rows");
 const [people, items, flagged, options] = [body(), body(), body(), el("code")];
 const itemPanel = panel("items", "Items", [el("span", "readout", "Among the participants to keep")], items);
-const optionPanel = panel("options", "To leave these out, add to gazestream analyze", [], el("p", "", options));
+const optionPanel = panel(
+  "options",
+  "To leave these out, add to gazestream analyze",
+  [],
+  el("p", "", options),
+);
 const fields = Object.values(limits).map(({ element }) => element);
 document
   .querySelector("main")
   .append(
-    panel("limits", "Limits", [], el("p", "", "These are starting points. Set those of your analysis plan."), el("p", "", ...fields)),
+    panel(
+      "limits",
+      "Limits",
+      [],
+      el("p", "", "These are starting points. Set those of your analysis plan."),
+      el("p", "", ...fields),
+    ),
     panel("participants", "Participants", [el("span", "readout", "Medians over trials")], people),
     itemPanel,
     panel("flagged", "Trials out", [], flagged),
@@ -108,12 +132,24 @@ function draw() {
   itemPanel.hidden = !byItem.length;
 
   const out = trials.filter(({ causes, excluded }) => causes.length && excluded !== "practice");
-  const row = (trial) => [trial.participant, linkTo(trial, "", trial.trial), trial.item, trial.causes.join(", ")];
-  flagged.replaceChildren(out.length ? table(["Participant", "Trial", "Item", "Why"], out.map(row)) : "None.");
+  const row = (trial) => [
+    trial.participant,
+    linkTo(trial, "", trial.trial),
+    trial.item,
+    trial.causes.join(", "),
+  ];
+  flagged.replaceChildren(
+    out.length ? table(["Participant", "Trial", "Item", "Why"], out.map(row)) : "None.",
+  );
 
   const ofBadItems = byItem.filter(({ exclude }) => exclude).flatMap(({ rows }) => rows);
-  const single = [...out, ...ofBadItems].filter(({ participant, excluded }) => !excluded && !gone.has(participant));
-  const names = [...[...gone].map((name) => `${name}/*`), ...single.map((t) => `${t.participant}/${t.trial}`)];
+  const single = [...out, ...ofBadItems].filter(
+    ({ participant, excluded }) => !excluded && !gone.has(participant),
+  );
+  const names = [
+    ...[...gone].map((name) => `${name}/*`),
+    ...single.map((t) => `${t.participant}/${t.trial}`),
+  ];
   setText(options, [...new Set(names)].map((name) => `--exclude ${quoted(name)}`).join(" "));
   optionPanel.hidden = !names.length;
 

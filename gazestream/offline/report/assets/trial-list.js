@@ -25,7 +25,9 @@ function termsOf(trial) {
 
 /** Every word must be found. `name=value` must match exactly, and quotes keep words together. */
 function matches({ pairs, text }, filter) {
-  const words = (filter.toLowerCase().match(/(?:[^\s"]|"[^"]*"?)+/g) ?? []).map((word) => word.replaceAll('"', ""));
+  const words = (filter.toLowerCase().match(/(?:[^\s"]|"[^"]*"?)+/g) ?? []).map((word) =>
+    word.replaceAll('"', ""),
+  );
   return words.every((word) => pairs.has(word) || text.includes(word));
 }
 
@@ -86,7 +88,8 @@ export class TrialList {
   }
 
   #applyFilter() {
-    for (const { element, terms } of this.#rows.values()) element.hidden = !matches(terms, this.#filter.value);
+    for (const { element, terms } of this.#rows.values())
+      element.hidden = !matches(terms, this.#filter.value);
     const [shown, all] = [this.#visible().length, this.#rows.size];
     setText(this.#count, shown === all ? String(shown) : `${shown} of ${all}`);
   }

@@ -24,7 +24,14 @@ export class TrialView {
     this.scene = new Scene([this.#title, ...tools], el("footer", "", scanpath, this.#quality));
     this.elements = [
       el("div", "column wide", this.scene.element, this.#sentences.element),
-      el("div", "column", this.#details.element, this.#trialSr.element, this.#participantSr.element, this.#score),
+      el(
+        "div",
+        "column",
+        this.#details.element,
+        this.#trialSr.element,
+        this.#participantSr.element,
+        this.#score,
+      ),
     ];
   }
 
@@ -38,7 +45,16 @@ export class TrialView {
     const title = [name, participant, item && `item ${item}`, excluded && `left out: ${excluded}`];
     setText(this.#title, title.filter(Boolean).join(" · "));
     this.#title.title = this.#title.textContent;
-    this.scene.show({ layout, screen, picture, fixations: fixations ?? [], triggers, relevance, live: !result, note });
+    this.scene.show({
+      layout,
+      screen,
+      picture,
+      fixations: fixations ?? [],
+      triggers,
+      relevance,
+      live: !result,
+      note,
+    });
     this.#sentences.show(layout, relevance, result ? null : fixations?.at(-1)?.sentence);
     this.#details.show(trial);
     this.#showScanpath(scanpath.join(" › ") || "–", !result);

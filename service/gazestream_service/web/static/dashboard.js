@@ -36,7 +36,10 @@ const choose = (trial) => {
 const openReview = reviewForm((...review) => client.review(...review));
 let drawn = {}; // the trial that the operator sees, which the session may have left a moment ago
 const review = button("Mark as bad…", () => openReview(trials.find(drawn.key) ?? drawn));
-const back = Object.assign(button("Back to live", () => choose(null)), { className: "back" });
+const back = Object.assign(
+  button("Back to live", () => choose(null)),
+  { className: "back" },
+);
 const view = new TrialView([back, review]);
 const list = new TrialList(choose);
 document.querySelector("main").append(list.element, ...view.elements);
@@ -76,12 +79,14 @@ function showGaze() {
 /** The service's alarms, and what only this page can tell. */
 function alarmsOf(status) {
   if (status.state === "disconnected" || !client) {
-    const cause = health.trouble?.code === "disconnected" ? (failure ?? health.trouble) : (health.trouble ?? failure);
+    const cause =
+      health.trouble?.code === "disconnected" ? (failure ?? health.trouble) : (health.trouble ?? failure);
     return cause ? [cause] : [];
   }
   const own = status.alarms.find(({ code }) => code === "no_gaze");
   const diedInTrial = status.ended && trials.past[0]?.excluded === "interrupted";
-  if (own || diedInTrial) noGaze = { code: "no_gaze", message: "Gaze stopped within a trial, and has not come back." };
+  if (own || diedInTrial)
+    noGaze = { code: "no_gaze", message: "Gaze stopped within a trial, and has not come back." };
   else if (status.state === "live") noGaze = null;
   const live = health.streams.filter(({ name, state }) => state === "live" && name !== health.stream);
   const elsewhere = `${live.map(({ name }) => name).join(", ")} has gaze. To see it, choose it at the top.`;
@@ -155,14 +160,21 @@ function connect(stream) {
   client.on("connected", ({ resumed }) => {
     if (wasConnected && !resumed) {
       const cut = trials.cutOff();
-      const loss = cut ? ` That cut off trial ${cut.trial}${cut.participant ? ` of ${cut.participant}` : ""}.` : "";
-      notify("Restarted", `The service was back after a restart at ${new Date().toLocaleTimeString()}.${loss}`);
+      const loss = cut
+        ? ` That cut off trial ${cut.trial}${cut.participant ? ` of ${cut.participant}` : ""}.`
+        : "";
+      notify(
+        "Restarted",
+        `The service was back after a restart at ${new Date().toLocaleTimeString()}.${loss}`,
+      );
     }
     [wasConnected, failure] = [true, null];
     showStatus();
     if (!resumed) catchUp();
   });
-  client.on("disconnected", () => fail("disconnected", "The service has stopped answering. The page reconnects by itself."));
+  client.on("disconnected", () =>
+    fail("disconnected", "The service has stopped answering. The page reconnects by itself."),
+  );
   client.on("refused", ({ message }) => fail("refused", message));
   client.ready().catch(({ message }) => failure ?? fail("disconnected", message));
 }

@@ -27,7 +27,9 @@ class jsPsychExtensionGazestream {
   /** jsPsych does not wait for this, so it takes a client that is ready. */
   initialize({ client, participant, study }) {
     if (!client) {
-      throw new Error("give the gazestream extension params: {client: await new gazestream.Client().ready()}");
+      throw new Error(
+        "give the gazestream extension params: {client: await new gazestream.Client().ready()}",
+      );
     }
     [this.#client, this.#defaults] = [client, { participant, study }];
     return Promise.resolve();
@@ -99,7 +101,11 @@ class jsPsychExtensionGazestream {
         await then();
       }
     };
-    node.getParameterValue("on_finish", { evaluateFunctions: false, recursive: false, replaceResult: () => both });
+    node.getParameterValue("on_finish", {
+      evaluateFunctions: false,
+      recursive: false,
+      replaceResult: () => both,
+    });
   }
 
   async #finish(started, tS, data, end) {
@@ -115,7 +121,8 @@ class jsPsychExtensionGazestream {
     if (trial && trial.result?.partial !== false) {
       this.#client.finalResult(trial, Infinity).then((result) => (data.gazestream = result));
     }
-    if (trial?.result?.excluded === "interrupted") errors.push("another page started a trial during this one");
+    if (trial?.result?.excluded === "interrupted")
+      errors.push("another page started a trial during this one");
     const message = [...new Set(errors)].join("; ") || null;
     if (message) console.error(`gazestream: ${message}`);
     return { gazestream: trial?.result ?? null, gazestream_error: message };
@@ -138,7 +145,8 @@ class jsPsychExtensionGazestream {
   /** A refused field, such as an unknown label, leaves the trial open. It is then ended with all the others. */
   async #endWithMost(trial, tS, fields, errors) {
     let choices = [[]];
-    for (const field of fields.toReversed()) choices = [...choices.map((rest) => [field, ...rest]), ...choices];
+    for (const field of fields.toReversed())
+      choices = [...choices.map((rest) => [field, ...rest]), ...choices];
     for (const choice of choices) {
       try {
         return await this.#client.endTrial({ tS, ...Object.fromEntries(choice) });

@@ -1,14 +1,11 @@
 // The client for experiments in a browser: <script src="/gazestream.js"></script> defines `gazestream`.
-// The service joins this file to client/connection.js and client/watch.js. Messages are as on the wire.
+// The service joins this file to the parts in client/ that say so. Messages are as on the wire.
 
-const FRESH_S = 0.25; // gaze older than this reads as null
-const MAX_EVENTS = 10_000;
-const EVENTS = ["fixation.start", "fixation.end", "saccade.start", "saccade", "blink"];
-const EYES = "eye movements";
+const CLOCK_SLACK_S = 0.25; // how far a better estimate of the service's clock may move it
 const NO_PLACE = { aoi: null, sentence: null, word: null, line: null, line_confidence: null };
 const NO_STATUS = { state: "disconnected", screen: {}, alarms: [] };
 const RESTARTED = "the service was restarted, which ended any open trial or validation; start a new one";
-const TAB_KEY = "gazestream.trial";
+const TAB_KEY = `gazestream.trial ${location.pathname}`;
 const home = document.currentScript.src;
 let pageModule = null; // what needs the DOM; `ready` fetches it, so that one script tag is enough
 
@@ -27,32 +24,26 @@ function plain(value) {
 const plainVariables = (variables) =>
   variables ? Object.fromEntries(Object.entries(variables).map(([name, v]) => [name, plain(v)])) : undefined;
 
-/** Note the trial that this tab starts, and return its last, which a page before a reload may have left open. */
-function swapTabTrial(id) {
+/** What outlasts a reload of this tab, unless the browser's settings forbid that. */
+const tabStorage = (() => {
   try {
-    const before = sessionStorage.getItem(TAB_KEY);
-    sessionStorage.setItem(TAB_KEY, id);
-    return before;
+    return sessionStorage;
   } catch {
-    return null; // the browser's settings forbid storage
+    return null;
   }
-}
+})();
+const trialBeforeReload = tabStorage?.getItem(TAB_KEY);
 
 /** Starts to connect at once, and from then on reconnects and resumes by itself. Reading never waits. */
 class Client {
   #connection;
   #handlers = new EventTarget();
   #watches = new Watches((message) => this.#connection.send(() => message));
-  #sample = { takenS: -Infinity, point: null };
-  #latest = { fixation: null, saccade: null, status: NO_STATUS };
-  #analyses = new Map();
-  #events = new Map();
+  #snapshot = new Snapshot();
   /** This client's open trial. */
   #open = null;
   /** Its trials whose final result has not come, by id. */
   #unfinished = new Map();
-  /** The id of the station's open trial, whoever started it. */
-  #stationTrial = null;
   /** The id of the trial that `endTrial` means while none of this client's is open. */
   #lastId;
   #onPageHide = () => this.#open && this.#discard(this.#open);
@@ -87,21 +78,21 @@ class Client {
 
   /** The newest [x_px, y_px], or null if the eye is lost or the sample is not fresh. */
   get gaze() {
-    return this.age < FRESH_S ? this.#sample.point : null;
+    return this.#snapshot.fresh("gaze");
   }
   /** Seconds since the tracker took the newest sample; infinite before the first. */
   get age() {
-    return nowS() - this.#sample.takenS;
+    return this.#snapshot.age;
   }
   /** The `fixation.start` of the fixation in progress, or null. It is never placed on another trial's layout. */
   get fixation() {
-    const fixation = this.age < FRESH_S ? this.#latest.fixation : null;
+    const fixation = this.#snapshot.fresh("fixation");
     const isOlder = fixation && this.#open && fixation.trial !== this.#open.trial.name;
     return isOlder ? { ...fixation, ...NO_PLACE } : fixation;
   }
   /** The `saccade.start` of the saccade in progress, or null. */
   get saccade() {
-    return this.age < FRESH_S ? this.#latest.saccade : null;
+    return this.#snapshot.fresh("saccade");
   }
   get sr() {
     return this.latest("sr");
@@ -112,19 +103,19 @@ class Client {
 
   /** The open trial's newest message from an analysis, such as a plug-in, or null. */
   latest(topic) {
-    const isOurs = !this.#open || this.#open.trial.id === this.#stationTrial;
-    return (this.#connection.connected && isOurs && this.#analyses.get(topic)) || null;
+    const isOurs = !this.#open || this.#open.trial.id === this.#snapshot.trialId;
+    return (this.#connection.connected && isOurs && this.#snapshot.latest.get(topic)) || null;
   }
 
   /** The latest `status`. Its `state` is `live`, `stale`, `lost` or `disconnected`. */
   get status() {
-    const { status } = this.#latest;
+    const status = this.#snapshot.status ?? NO_STATUS;
     return this.#connection.connected ? status : { ...NO_STATUS, screen: status.screen };
   }
 
   /** Every eye movement since the last call or, given a topic, its messages. A `gap` marks any that were lost. */
-  events(topic = EYES) {
-    return this.#events.get(topic)?.splice(0) ?? [];
+  events(topic) {
+    return this.#snapshot.events(topic);
   }
 
   /** Call `handler` with each message of a type, or on `connected` or `disconnected`. Returns how to stop. */
@@ -148,6 +139,8 @@ class Client {
       fields.screen = { size_px: dom().frame(this).size_px };
       [layout, open.stop] = dom().follow(this, layout, onChange, (error) => (open.fault ??= error));
     }
+    // The page before a reload may have had no way to end its trial.
+    if (trialBeforeReload && trialBeforeReload === this.#snapshot.trialId) fields.replace = true;
     const start = this.#stamped("trial.start", {
       ...fields,
       trial: trial.name,
@@ -158,18 +151,14 @@ class Client {
       variables: plainVariables(variables),
       layout,
     });
-    const [before, tabTrial] = [this.#open, swapTabTrial(trial.id)];
-    // The page before a reload may have had no way to end its trial.
-    const isLeftOver = tabTrial && tabTrial === this.#stationTrial && !this.#unfinished.has(tabTrial);
+    const before = this.#open;
     this.#open = open;
     this.#unfinished.set(trial.id, open);
     try {
-      const message = () => (isLeftOver ? { ...start(), replace: true } : start());
-      open.startS = (await this.#connection.request(message)).t_s;
+      open.startS = (await this.#connection.request(start)).t_s;
     } catch (error) {
       if (error.code === "timeout") this.#discard(open);
-      if (error.code === "trial_open") this.#lastId = this.#stationTrial ?? undefined;
-      swapTabTrial(tabTrial ?? "");
+      if (error.code === "trial_open") this.#lastId = this.#snapshot.trialId ?? undefined;
       this.#leave(open);
       this.#unfinished.delete(trial.id);
       this.#watches.end(({ trialId }) => trialId === trial.id);
@@ -177,6 +166,7 @@ class Client {
       throw error;
     }
     before?.stop?.();
+    tabStorage?.setItem(TAB_KEY, trial.id);
     [open.session, this.#lastId] = [this.#connection.session, trial.id];
     return trial;
   }
@@ -202,7 +192,7 @@ class Client {
     if (!open) return this.#ask("trial.end", { ...fields, trial_id: this.#lastId });
     const { trial } = open;
     let tS = fields.tS ?? this.clock();
-    if (tS < open.startS && tS > open.startS - FRESH_S) tS = open.startS; // the offset was refined meanwhile
+    if (tS < open.startS && tS > open.startS - CLOCK_SLACK_S) tS = open.startS; // the offset was refined meanwhile
     this.#leave(open);
     const answer = this.#connection.send(this.#stamped("trial.end", { ...fields, tS, trial_id: trial.id }));
     try {
@@ -327,7 +317,7 @@ class Client {
   }
 
   /** Give a trial its result. A final one replaces a partial one, and never the other way. */
-  #keep(result, open = this.#unfinished.get(result.trial_id)) {
+  #keep({ seq, ...result }, open = this.#unfinished.get(result.trial_id)) {
     if (!open || open.trial.result?.partial === false) return;
     const { trial } = open;
     trial.result = result;
@@ -340,55 +330,17 @@ class Client {
 
   #take(message) {
     const { type } = message;
-    if (type === "gaze") {
-      const point = message.x_px.at(-1) === null ? null : [message.x_px.at(-1), message.y_px.at(-1)];
-      this.#sample = { takenS: Math.min(nowS(), message.t_s.at(-1) - this.#connection.offsetS), point };
-    } else if (type === "status") this.#latest.status = message;
-    else if (type === "connected") this.#resume(message);
-    else if (type === "trial.start" || type === "trial.end") this.#takeTrial(message);
-    else if (EVENTS.includes(type) || message.lost) this.#takeMovement(message);
-    else if ("trial" in message && !/^(trial|layout)\./.test(type)) this.#takeOther(message);
+    this.#snapshot.take(message, this.#connection.offsetS);
+    if (type === "trigger") this.#watches.fire(message);
+    else if (type === "trial.end") this.#keep(message);
+    else if (type === "connected") this.#resumeWatches();
     this.#handlers.dispatchEvent(new CustomEvent(type, { detail: message }));
   }
 
-  #resume({ resumed }) {
-    if (!resumed) {
-      this.#analyses.clear();
-      this.#stationTrial = this.#latest.fixation = this.#latest.saccade = null;
-      this.#watches.end(({ trialId }) => trialId && this.#wasCutOff(this.#unfinished.get(trialId) ?? {}));
-    }
+  #resumeWatches() {
+    this.#watches.end(({ trialId }) => this.#wasCutOff(this.#unfinished.get(trialId) ?? {}));
     // By the time of this answer, any trigger that was missed has come.
     this.#watches.armAgain(this.#connection.send(() => ({ type: "clock" })));
-  }
-
-  #takeTrial({ seq, ...message }) {
-    const isStart = message.type === "trial.start";
-    if (!isStart) this.#keep(message);
-    if (isStart === (message.trial_id === this.#stationTrial)) return; // told again, or an older trial's correction
-    this.#stationTrial = isStart ? message.trial_id : null;
-    this.#analyses.clear();
-  }
-
-  #takeMovement(message) {
-    const { type } = message;
-    this.#latest.saccade = type === "saccade.start" ? message : null;
-    if (type === "fixation.start") this.#latest.fixation = message;
-    else if (type === "fixation.end" || message.lost) this.#latest.fixation = null;
-    for (const topic of message.lost ? new Set([EYES, ...this.#events.keys()]) : [EYES]) this.#queue(topic, message);
-  }
-
-  /** A marker, a trigger, or what an analysis tells. The SR and relevance are states, so they do not queue. */
-  #takeOther(message) {
-    const [topic] = message.type.split(".");
-    if (topic === "trigger") this.#watches.fire(message);
-    if (topic !== "sr" && topic !== "relevance") this.#queue(topic, message);
-    this.#analyses.set(topic, message);
-  }
-
-  #queue(topic, message) {
-    if (!this.#events.has(topic)) this.#events.set(topic, []);
-    const queue = this.#events.get(topic);
-    if (queue.push(message) > MAX_EVENTS) queue.splice(0, 2, { type: "gap", lost: null });
   }
 }
 

@@ -18,8 +18,10 @@ export const TYPES = [
 const MAX_TRIALS = 500;
 const MAX_CELLS = 10e6; // of all the SR matrices kept, so that many AOIs cannot fill the memory
 
-const keyOf = ({ trial_id, participant, trial, start_s }) => trial_id ?? JSON.stringify([participant, trial, start_s]);
-const cellsOf = ({ sr, participant_sr }) => (sr?.aois.length ?? 0) ** 2 + (participant_sr?.aois.length ?? 0) ** 2;
+const keyOf = ({ trial_id, participant, trial, start_s }) =>
+  trial_id ?? JSON.stringify([participant, trial, start_s]);
+const cellsOf = ({ sr, participant_sr }) =>
+  (sr?.aois.length ?? 0) ** 2 + (participant_sr?.aois.length ?? 0) ** 2;
 
 /** A trial with its result. What the page has `seen` of it, such as its fixations and its review, is kept. */
 function ended(result, seen) {
@@ -57,7 +59,8 @@ export class History {
     const others = this.past.filter(({ key }) => !keys.has(key));
     const newer = others.filter(({ start_s }) => start_s > listed[0]?.start_s);
     this.#keep([...newer, ...listed, ...others.slice(newer.length)]);
-    if (keys.has(this.open?.key) && !this.past.find(({ key }) => key === this.open.key)?.partial) this.open = null;
+    if (keys.has(this.open?.key) && !this.past.find(({ key }) => key === this.open.key)?.partial)
+      this.open = null;
   }
 
   /** The service was restarted. Returns the trial that this cut off, if any. */
@@ -72,7 +75,8 @@ export class History {
     if (trial.result) return trial.participant_sr;
     const { aois = [], sentences = [] } = trial.layout ?? {};
     const areas = new Set((aois.length ? aois : sentences).map(({ name }) => name));
-    const isOnTheseAreas = (mean) => mean?.aois.length === areas.size && mean.aois.every((name) => areas.has(name));
+    const isOnTheseAreas = (mean) =>
+      mean?.aois.length === areas.size && mean.aois.every((name) => areas.has(name));
     return this.past
       .filter(({ participant, study }) => participant === trial.participant && study === trial.study)
       .map(({ participant_sr }) => participant_sr)

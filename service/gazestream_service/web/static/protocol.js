@@ -65,11 +65,15 @@ function describe(schema, brief = false) {
 }
 
 /** What a field's schema says of it in words, also where that stands in one of its choices. */
-const remark = (schema) => schema.description ?? schema.anyOf?.find((choice) => choice.description)?.description;
+const remark = (schema) =>
+  schema.description ?? schema.anyOf?.find((choice) => choice.description)?.description;
 
 /** JSON with a line for each of the outer fields. */
 function example(label, value) {
-  const spaced = (inner) => JSON.stringify(inner, null, 1).replace(/([[{])\n\s*|\n\s*([\]}])/g, "$1$2").replace(/\n\s*/g, " ");
+  const spaced = (inner) =>
+    JSON.stringify(inner, null, 1)
+      .replace(/([[{])\n\s*|\n\s*([\]}])/g, "$1$2")
+      .replace(/\n\s*/g, " ");
   const lines = Object.entries(value).map(([name, inner]) => `  "${name}": ${spaced(inner)}`);
   const text = spaced(value).length < 80 ? spaced(value) : `{\n${lines.join(",\n")}\n}`;
   return el("figure", "", el("figcaption", "", label), el("pre", "", text));
@@ -83,7 +87,9 @@ function fieldRows({ properties = {}, required = [] }) {
     if (required.includes(name)) return "required";
     return field.default == null ? "optional" : `default ${JSON.stringify(field.default)}`;
   };
-  return Object.entries(properties).map(([name, field]) => row(name, [...describe(field), ...prose(remark(field))], note(name, field)));
+  return Object.entries(properties).map(([name, field]) =>
+    row(name, [...describe(field), ...prose(remark(field))], note(name, field)),
+  );
 }
 
 function typeCard(name, definition) {
@@ -106,7 +112,8 @@ function requestCard(name, { $defs, examples, results }) {
 
 function errorCard(errors) {
   const rows = Object.entries(errors).map(([name, cause]) => row(name, prose(cause), ""));
-  const text = "An `error` has one of these as its `code`. It leaves the connection and the trial as they were.";
+  const text =
+    "An `error` has one of these as its `code`. It leaves the connection and the trial as they were.";
   return { id: "error-codes", title: "Error codes", text, rows };
 }
 
@@ -151,7 +158,10 @@ try {
   const [schema, api] = await Promise.all(["/schema.json", "/openapi.json"].map(load));
   const cards = (names) => names.map((name) => typeCard(name, schema.$defs[name]));
   const [requests, messages] = [schema.requests.map(nameOf), schema.messages.map(nameOf)];
-  addSection("Requests", requests.map((name) => requestCard(name, schema)));
+  addSection(
+    "Requests",
+    requests.map((name) => requestCard(name, schema)),
+  );
   addSection("Messages", cards(messages));
   addSection("Errors", [errorCard(schema.errors)]);
   const routes = Object.entries(api.paths).flatMap(([path, methods]) =>

@@ -17,7 +17,14 @@ export function reviewForm(send) {
   }
   const keep = button("Keep the trial", () => submit(false));
   const buttons = [button("Cancel", () => dialog.close()), keep, button("Mark as bad", () => submit(true))];
-  const dialog = el("dialog", "", title, el("label", "", "Note", note), failure, el("p", "buttons", ...buttons));
+  const dialog = el(
+    "dialog",
+    "",
+    title,
+    el("label", "", "Note", note),
+    failure,
+    el("p", "buttons", ...buttons),
+  );
   note.addEventListener("keydown", ({ key, isComposing }) => key === "Enter" && !isComposing && submit(true));
   document.body.append(dialog);
   return (trial) => {

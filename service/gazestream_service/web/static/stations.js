@@ -18,23 +18,30 @@ export async function fetchJson(path, body) {
 }
 
 export function stateOf({ state, ended }) {
-  return ended ? "Ended" : { live: "Live", stale: "Stale", lost: "No data", disconnected: "Disconnected" }[state];
+  return ended
+    ? "Ended"
+    : { live: "Live", stale: "Stale", lost: "No data", disconnected: "Disconnected" }[state];
 }
 
 /** What keeps this page from the service, as an alarm, or null. */
 function troubleIn(health) {
-  if (!health) return { code: "disconnected", message: "The service does not answer. The page keeps trying." };
+  if (!health)
+    return { code: "disconnected", message: "The service does not answer. The page keeps trying." };
   if (health.streams) return null;
   if (health.code !== "bad_token") return { code: "refused", message: health.message };
   const cause = query.get("token") ? "The token in this address is wrong." : "This service needs a token.";
-  return { code: "bad_token", message: `${cause} Open the page with ?token= and the token that serve was given.` };
+  return {
+    code: "bad_token",
+    message: `${cause} Open the page with ?token= and the token that serve was given.`,
+  };
 }
 
 function showPicker(current, streams) {
   const stations = streams.some(({ name }) => name === current) ? streams : [{ name: current }, ...streams];
   const options = stations.map((station) => {
     const { name } = station;
-    const label = name === current || station.state === "live" ? name : `${name} (${stateOf(station).toLowerCase()})`;
+    const label =
+      name === current || station.state === "live" ? name : `${name} (${stateOf(station).toLowerCase()})`;
     return new Option(label, name, false, name === current);
   });
   picker.hidden = false;
@@ -43,7 +50,8 @@ function showPicker(current, streams) {
 
 /** A live tracker comes before a live simulator, and both before what has ended. */
 function likeliest(streams) {
-  const rank = ({ state, simulated, ended }) => 4 * (state !== "live") + 2 * Boolean(ended) + Boolean(simulated);
+  const rank = ({ state, simulated, ended }) =>
+    4 * (state !== "live") + 2 * Boolean(ended) + Boolean(simulated);
   return streams.toSorted((a, b) => rank(a) - rank(b))[0]?.name;
 }
 

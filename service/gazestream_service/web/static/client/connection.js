@@ -4,7 +4,7 @@ const TICK_MS = 500; // between clock exchanges, and between attempts to reconne
 const SILENT_TICKS = 6; // a service that says nothing for this long counts as gone
 const CLOCK_DRIFT = 1e-4; // how fast two computers' clocks may part
 const MAX_WAITING = 10_000;
-const TOPICS = ["gaze", "fixation", "saccade", "blink", "trial", "status", "marker", "trigger"];
+const TOPICS = ["gaze", "fixation", "saccade", "blink", "trial", "status", "marker", "trigger", "analyses"];
 const nowS = () => performance.now() / 1000;
 
 /** `code` is the service's, or one of `unreachable`, `timeout`, `restarted` and `closed`. */
@@ -48,7 +48,6 @@ class Connection {
   #url;
   #deliver;
   #gazeHz;
-  #topics = [...TOPICS, "sr", "relevance"];
   #bounds = [-Infinity, Infinity, 0];
   #seq = null;
   #socket = null;
@@ -95,7 +94,8 @@ class Connection {
     clearInterval(this.#timer);
     this.#timer = null;
     this.#drop();
-    for (const { reject } of this.#waiting.values()) reject(new ClientError("the client is closed", "closed"));
+    for (const { reject } of this.#waiting.values())
+      reject(new ClientError("the client is closed", "closed"));
     this.#waiting.clear();
   }
 
@@ -109,14 +109,11 @@ class Connection {
     this.#socket.onopen = () => {
       this.#askClock();
       this.#write({ type: "get", id: "status", topic: "status" });
-      this.#subscribe("subscribe", { since: this.#seq, session: this.session });
+      const resume = { since: this.#seq, session: this.session };
+      this.#write({ type: "subscribe", id: "subscribe", topics: TOPICS, gaze_hz: this.#gazeHz, ...resume });
     };
     this.#socket.onmessage = ({ data }) => this.#take(JSON.parse(data));
     this.#socket.onclose = () => this.#drop();
-  }
-
-  #subscribe(id, resume) {
-    this.#write({ type: "subscribe", id, topics: this.#topics, gaze_hz: this.#gazeHz, ...resume });
   }
 
   #drop() {
@@ -182,14 +179,10 @@ class Connection {
     this.#deliver({ type: "refused", code: error.code, message: error.message });
   }
 
-  #begin({ session, seq, available = this.#topics }) {
+  #begin({ session, seq }) {
     const resumed = session === this.session;
     if (!resumed) [this.session, this.#seq] = [session, seq];
     [this.connected, this.refusal] = [true, null];
-    if (available.some((topic) => !this.#topics.includes(topic))) {
-      this.#topics = available; // the service has plug-ins
-      this.#subscribe("plug-ins");
-    }
     this.#askClock(); // the first exchange is slow, and so imprecise
     this.#repeat(() => true);
     this.#deliver({ type: "connected", resumed });

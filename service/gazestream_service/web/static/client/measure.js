@@ -108,7 +108,9 @@ export function measure(client, root = document.body, known = new WeakMap(), hur
     aois: aois.map(({ name, place }) => ({ name, rect: rectOf(place) })),
     sentences: sentences.map(({ name, words, place, judged }) => ({
       name,
-      ...(words ? { words: words.map((word) => ({ text: word.text, rect: rectOf(word) })) } : { rect: rectOf(place) }),
+      ...(words
+        ? { words: words.map((word) => ({ text: word.text, rect: rectOf(word) })) }
+        : { rect: rectOf(place) }),
       ...(judged ? {} : { judged }),
     })),
   };

@@ -106,7 +106,10 @@ export function seenPart(element, whole) {
     const tried = [between(axis, 1 / 2), first, last, between(axis, 1 / 4), between(axis, 3 / 4)];
     const showing = tried.find((position) => showsAt(axis, position));
     if (showing === undefined) return null;
-    [low[axis], high[axis]] = [trimmed(axis, low[axis], first, showing), trimmed(axis, high[axis], last, showing)];
+    [low[axis], high[axis]] = [
+      trimmed(axis, low[axis], first, showing),
+      trimmed(axis, high[axis], last, showing),
+    ];
   }
   return { left: low[0], top: low[1], right: high[0], bottom: high[1] };
 }

@@ -88,10 +88,17 @@ const alike = (a, b) => a.length === b.length && a.every((value, n) => near(valu
 export function wordsOf(element, { range, known, hurried }) {
   const corner = element.getBoundingClientRect();
   const kept = known.get(element);
-  const isAsItWas = kept?.looks[0] === element.textContent && kept.words.every(({ holder }) => holder.isConnected);
-  if (!(hurried && isAsItWas && near(kept.corner.width, corner.width) && near(kept.corner.height, corner.height))) {
+  const isAsItWas =
+    kept?.looks[0] === element.textContent && kept.words.every(({ holder }) => holder.isConnected);
+  if (!(
+    hurried &&
+    isAsItWas &&
+    near(kept.corner.width, corner.width) &&
+    near(kept.corner.height, corner.height)
+  )) {
     const now = looks(element, range, corner);
-    if (!isAsItWas || !alike(kept.looks, now)) known.set(element, { corner, looks: now, words: [...words(element, range)] });
+    if (!isAsItWas || !alike(kept.looks, now))
+      known.set(element, { corner, looks: now, words: [...words(element, range)] });
   }
   const then = known.get(element);
   const [dx, dy] = [corner.left - then.corner.left, corner.top - then.corner.top];
