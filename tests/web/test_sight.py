@@ -136,9 +136,7 @@ def test_a_change_of_style_outside_the_element_moves_its_boxes(either_page, serv
 
 def test_words_in_a_frame_are_measured_and_followed(either_page, service):
     page = either_page
-    inner = (
-        "<body style='margin: 0; font: 24px/60px sans-serif'><div data-sentence>a<br>b<br>c"
-    )
+    inner = "<body style='margin: 0; font: 24px/60px sans-serif'><div data-sentence>a<br>b<br>c"
     outer = measure(page, PLAIN)["sentences"][0]["words"][0]["rect"]
     page.evaluate(
         """inner => new Promise(onload => document.body.append(Object.assign(document.createElement("iframe"), {

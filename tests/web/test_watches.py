@@ -79,9 +79,7 @@ def test_a_cancelled_watch_never_fires_and_a_refused_one_throws(page, eye):
 
 def test_a_watch_outside_a_trial_outlasts_a_cut_socket(page, eye, cable):
     rest_on(page, eye, CENTRES["1"])
-    page.evaluate(
-        f"window.gate = client.watch('gate', 'enter', {{rect: {RIGHT_HALF}}}); client.ready()"
-    )
+    page.evaluate(f"window.gate = client.watch('gate', 'enter', {{rect: {RIGHT_HALF}}}); client.ready()")
     with cable.pulled():
         page.wait_for_function("client.status.state === 'disconnected'")
     page.wait_for_function("client.status.state === 'live'")
