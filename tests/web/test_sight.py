@@ -139,9 +139,10 @@ def test_words_in_a_frame_are_measured_and_followed(either_page, service):
     inner = "<body style='margin: 0; font: 24px/60px sans-serif'><div data-sentence>a<br>b<br>c"
     outer = measure(page, PLAIN)["sentences"][0]["words"][0]["rect"]
     page.evaluate(
-        """inner => new Promise(onload => document.body.append(Object.assign(document.createElement("iframe"), {
-               srcdoc: `<!doctype html>${inner}`, onload: () => onload(),
-               style: "position: fixed; left: 200px; top: 300px; height: 60px; border: 5px solid"})))""",
+        """inner => new Promise(onload => document.body.append(
+               Object.assign(document.createElement("iframe"), {
+                   srcdoc: `<!doctype html>${inner}`, onload: () => onload(),
+                   style: "position: fixed; left: 200px; top: 300px; height: 60px; border: 5px solid"})))""",
         inner,
     )
     with service.socket("trial") as witness:
