@@ -87,7 +87,9 @@ def test_a_trial_that_ends_after_the_tracker_has_stopped_gets_its_final_result(s
 
 def test_an_experiments_messages_run_the_trials_with_no_client(service):
     with booth_at(service) as booth:
+        until(lambda: "No stream 'experiment' runs the trials" in str(booth.status()["alarms"]))
         messages = heard(marker_outlet("experiment", "experiment"))
+        until(lambda: not booth.alarms())
         for name, points in (("one", (A, B)), ("two", (B, A))):
             began_s = booth.look(None, *points)
             for t_s, text in (

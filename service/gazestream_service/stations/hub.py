@@ -28,6 +28,7 @@ _FORGET_S = 3.0
 _SETTLE_S = 0.25  # Streams that were there all along are found within this of each other.
 _HINT_AFTER_S = 3.0
 _UNWANTED_S = 3.0
+_MAX_UNWANTED = 8  # Each station takes some 10 MB.
 _EARLY_MARKERS = 1000
 
 
@@ -49,6 +50,7 @@ class Hub:
         self._marker_streams = MarkerStreams(options.trials_from, self._deliver, self._closing)
         self._early_markers: deque[tuple[str | None, list[Marker]]] = deque(maxlen=_EARLY_MARKERS)
         self._resolver: pylsl.ContinuousResolver | None = None
+        self._missing_looks = 0
         self._hint_s: float | None = None
         self._latest: list[Worker] = []
         self._latest = [self._worker(name) for name in names] or [self._worker(None)]
@@ -105,8 +107,8 @@ class Hub:
         """Names that clients wait for have a limit of their own, so they never keep a tracker out."""
         if name not in self._workers:
             alike = [worker for worker in self._workers.values() if worker.seen == seen]
-            if len(alike) >= MAX_STATIONS:
-                unused = [worker for worker in alike if self._unused(worker)]
+            unused = [worker for worker in alike if self._unused(worker)]
+            if len(alike) >= MAX_STATIONS or (not seen and len(unused) >= _MAX_UNWANTED):
                 if not unused:
                     raise StreamError(f"the service already has {MAX_STATIONS} streams, its limit", "limit")
                 self._retire(min(unused, key=lambda worker: worker.wanted_s))
@@ -137,11 +139,10 @@ class Hub:
                 alarm = Alarm("fault", f"An internal fault ({error!r}) may keep streams from being found.")
                 if not failing:
                     log.exception("Internal fault")
-            if failing != (alarm is not None):
-                failing = alarm is not None
-                with self._lock:
-                    for worker in self._workers.values():
-                        worker.set_problem(task.__name__, alarm)
+            failing = alarm is not None
+            with self._lock:
+                for worker in self._workers.values():
+                    worker.set_problem(task.__name__, alarm)
 
     def _supervise(self) -> None:
         with self._lock:
@@ -160,11 +161,25 @@ class Hub:
             self._closing.wait(_SETTLE_S)
             found = self._look()
         self._assign(found)
+        self._miss_trials(bool(found))
         if self._hint_s and (found or local_clock() > self._hint_s):
             self._hint_s = None
             if not found:
                 wanted = ", ".join(map(repr, self._names)) or "of type Gaze"
                 log.warning("No stream %s found yet; still looking. %s", wanted, self._scope_hint)
+
+    def _miss_trials(self, has_gaze: bool) -> None:
+        """Gaze without the stream that is to run its trials is most likely a misspelt name."""
+        name, heard = self._options.trials_from, self._marker_streams.names
+        missing = has_gaze and name is not None and name not in heard
+        self._missing_looks = self._missing_looks + 1 if missing else 0
+        alarm = None
+        if self._missing_looks * _LOOK_S > _HINT_AFTER_S:
+            message = f"No stream {name!r} runs the trials; the marker streams are: {listed(heard)}."
+            alarm = Alarm("stream", message)
+        if name is not None:
+            for worker in self.stations():
+                worker.set_problem("trials_from", alarm)
 
     def _look(self) -> dict[str, list[Found]]:
         self._resolver = self._resolver or pylsl.ContinuousResolver(forget_after=_FORGET_S)

@@ -29,19 +29,26 @@ _FOREIGN_S = -3600.0, 10.0  # Stamps that are further from now are on some other
 
 
 class MarkerStreams:
-    """A thread for each stream. From other machines it takes only `trials_from` and a driver's messages."""
+    """A thread for each stream, named after it.
+
+    From other machines it takes only `trials_from` and a driver's messages.
+    """
 
     def __init__(self, trials_from: str | None, deliver: Deliver, closing: threading.Event) -> None:
         self._trials_from, self._deliver, self._closing = trials_from, deliver, closing
         self._hostname = socket.gethostname()
         self._threads: dict[str, threading.Thread] = {}
 
+    @property
+    def names(self) -> list[str]:
+        return [thread.name for thread in self._threads.values()]
+
     def offer(self, info: pylsl.StreamInfo) -> None:
         """Take any stream that discovery sees."""
         if info.uid() in self._threads or not self._wanted(info):
             return
         if len(self._threads) < MAX_STREAMS or info.name() == self._trials_from:
-            thread = threading.Thread(target=self._run, args=[info], name="markers", daemon=True)
+            thread = threading.Thread(target=self._run, args=[info], name=info.name(), daemon=True)
             self._threads[info.uid()] = thread
             thread.start()
 

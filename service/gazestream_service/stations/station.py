@@ -85,6 +85,7 @@ class Station:
         self._watchdog = watchdog.Watchdog()
         self._sr_text = SrText()
         self._last_screen, self._last_samples = options.screen, 0
+        self._kinds_of_fault: set[type[BaseException]] = set()
         self._told: tuple[State, list[Alarm]] = "lost", []
         self._told_s = self._restarted_s = -math.inf
         self.snapshot = self._snapshot(local_clock())
@@ -174,11 +175,18 @@ class Station:
 
     # Faults
 
+    def set_problem(self, key: str, alarm: Alarm | None) -> None:
+        if alarm:
+            self.problems[key] = alarm
+        else:
+            self.problems.pop(key, None)
+
     def fault(self, error: BaseException) -> None:
         """A bug. The samples are still recorded, and the other stations know nothing of it."""
-        if "fault" not in self.problems:
+        if type(error) not in self._kinds_of_fault:
+            self._kinds_of_fault.add(type(error))
             log.error("%s: internal fault", self, exc_info=error)
-            message = f"An internal fault ({error!r}) makes live results unreliable; recording goes on."
+            message = f"An internal fault ({error!r}) may have spoiled a trial; recording goes on."
             self.problems["fault"] = Alarm("fault", message)
 
     def recover(self, error: BaseException) -> None:

@@ -50,6 +50,7 @@ class Worker:
         self.wanted_s = local_clock()
         self.callers: set[Caller] = set()
         self._offered: set[str] = set()
+        self._hub_alarms: dict[str, Alarm | None] = {}
         self._inbox: Inbox = SimpleQueue()
         self._station = Station(name, options, journal)
         self._connection = Connection(self._station, self._inbox, load)
@@ -135,8 +136,10 @@ class Worker:
         self._inbox.put(partial(self._marks.take, markers))
 
     def set_problem(self, key: str, alarm: Alarm | None) -> None:
-        problems = self._station.problems
-        self._inbox.put(partial(problems.update, {key: alarm}) if alarm else partial(problems.pop, key, None))
+        """Raise an alarm that the hub has seen the cause of or, with None, drop it."""
+        if self._hub_alarms.get(key) != alarm:
+            self._hub_alarms[key] = alarm
+            self._inbox.put(partial(self._station.set_problem, key, alarm))
 
     # Supervision
 

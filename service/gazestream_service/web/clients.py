@@ -115,4 +115,7 @@ class Client:
             return
         if isinstance(request, Subscribe):
             self._subscription = Subscription(frozenset(request.topics), request.gaze_hz)
+            with self._moving:
+                if self._station and self._station is not station:  # The client has been moved meanwhile.
+                    self._station.welcome(self._caller, self._subscription, station.snapshot.seq)
         self._outbox.reply(replies.reply(station, request.id, result))
