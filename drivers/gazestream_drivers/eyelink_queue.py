@@ -136,6 +136,8 @@ class LinkQueue:
             pupil = math.nan
         if x in missing or y in missing:
             return math.nan, math.nan, pupil
+        if x == y == 0 and math.isnan(pupil):  # Shifted, an empty sample would pass for the screen's centre.
+            return x, y, pupil
         (left, x_scale), (top, y_scale) = self._setup.x_px, self._setup.y_px
         return (x - left) * x_scale, (y - top) * y_scale, pupil
 

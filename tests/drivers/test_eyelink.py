@@ -98,6 +98,13 @@ def test_gaze_is_taken_from_the_experiments_frame_to_screen_pixels(monkeypatch, 
     assert rows[0, :2].tolist() == gaze_px
 
 
+def test_an_empty_sample_is_not_shifted_to_the_centre_of_a_centred_frame(monkeypatch):
+    answer(monkeypatch, screen_pixel_coords="-640 512 640 -512")
+    playback = playback_of(ramp(2))
+    playback._gaze[:, 0] = [[0, 0, 0], [0, 0, 900]]
+    assert read(listening(playback), 2)[0][:, :2].tolist() == [[0, 0], [640, 512]]
+
+
 def test_distances_to_the_edges_give_that_to_the_centre(monkeypatch):
     answer(monkeypatch, screen_distance="615 615")
     assert listening(playback_of(ramp(2))).format.screen.distance_mm == 600

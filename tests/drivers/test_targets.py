@@ -103,7 +103,7 @@ def test_a_distortion_is_told_from_the_others(distort, codes):
     places = np.array([(x, y) for x in (128, 640, 1152) for y in (102, 512, 921)], float)
     targets = [Target(x, y, 2 * number, 2 * number + 2) for number, (x, y) in enumerate(places)]
     times_s = np.arange(900) / 50
-    heard = Heard(np.repeat(distort(places), 100, axis=0), times_s, times_s, 0)
+    heard = Heard(np.repeat(distort(places), 100, axis=0).copy(), times_s, times_s, 0)
     channels = ChannelMap((Eye(0, 1, ABSENT, ABSENT),), "pixels", SCREEN, "a test")
     findings = judge_geometry(measure_geometry(heard, channels, targets, (1280, 1024)), SCREEN)
     assert [finding.code for finding in findings if finding.level == "mend"] == codes

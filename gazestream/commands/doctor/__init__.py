@@ -1,1 +1,1 @@
-"""`gazestream doctor`: the checklist for a rig's first use. Like the drivers, it needs no numba."""
+"""`gazestream doctor`: the checklist for a rig's first use. Like the drivers, it runs without numba."""

@@ -8,8 +8,9 @@ import numpy as np
 from gazestream.commands.doctor.findings import Finding
 from gazestream.commands.doctor.listening import Heard
 from gazestream.commands.doctor.targets import Target
-from gazestream.core.samples import Floats, Screen
-from gazestream.lsl.channels import ABSENT, ChannelMap
+from gazestream.core.errors import InputError
+from gazestream.core.samples import PUPIL, Floats, Screen
+from gazestream.lsl.channels import ChannelMap
 
 _SETTLED_S = 0.7
 _FEWEST_TARGETS = 6
@@ -41,7 +42,7 @@ def measure_geometry(
     heard: Heard, channels: ChannelMap, targets: Sequence[Target], window_px: tuple[int, int]
 ) -> Geometry | None:
     """None if too few targets had gaze. Samples go by their arrival, since their stamps are in question."""
-    gaze_px = _positions_px(heard.rows, channels)
+    gaze_px = _positions_px(heard, channels)
     shown, seen, steps_px = [], [], []
     for target in targets:
         settled = (heard.arrivals_s > target.from_s + _SETTLED_S) & (heard.arrivals_s < target.to_s)
@@ -72,21 +73,19 @@ def measure_geometry(
     )
 
 
-def _positions_px(rows: Floats, channels: ChannelMap) -> Floats:
-    """The mean of the eyes that are valid by the stream's own flags. Medians then shrug off what is left."""
-    total, count = np.zeros((len(rows), 2)), np.zeros((len(rows), 1))
-    for eye in channels.eyes:
-        position = rows[:, [eye.x, eye.y]]
-        valid = (abs(position) < 30_000).all(axis=1) & position.any(axis=1)
-        if eye.valid != ABSENT:
-            lowest, highest = channels.valid_range
-            valid &= (rows[:, eye.valid] >= lowest) & (rows[:, eye.valid] <= highest)
-        total[valid] += position[valid]
-        count[valid] += 1
-    if channels.unit == "normalized":
-        total *= channels.screen.size_px or 1
-    total /= np.where(count, count, np.nan)
-    return total
+def _positions_px(heard: Heard, channels: ChannelMap) -> Floats:
+    """The mean of the eyes that the service would take as tracked. This alone of the checks needs numba."""
+    try:
+        from gazestream.core.gaze import blank_lost
+        from gazestream.lsl.decoding import Decoder
+    except ImportError as error:
+        raise InputError(f"{error}; measure gaze at the targets on the service's machine") from error
+    gaze = Decoder(channels).decode(heard.rows, heard.stamps_s).gaze
+    blank_lost(gaze, channels.screen)
+    eyes_px = gaze[:, :, :PUPIL]
+    tracked = np.isfinite(eyes_px).sum(axis=1)
+    positions_px: Floats = np.nansum(eyes_px, axis=1) / np.where(tracked, tracked, np.nan)
+    return positions_px
 
 
 def _fit(shown_px: Floats, seen_px: Floats) -> tuple[list[float], list[float], float]:

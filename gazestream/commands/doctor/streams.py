@@ -124,15 +124,19 @@ def _measure(streams: list[_Stream], examination: Examination) -> None:
         targets = window.show_targets()
     else:
         time.sleep(_LISTEN_S)
-    for stream in streams:
-        if stream.listener is None or stream.description is None:
+    all_heard = [stream.listener and stream.listener.stop() for stream in streams]
+    for stream, heard in zip(streams, all_heard, strict=True):
+        if heard is None or stream.description is None:
             continue
-        heard = stream.listener.stop()
         timing = measure_timing(heard, "pauses" in stream.description.facts)
         stream.measured["timing"] = timing and timing._asdict()
         stream.findings += judge_timing(timing, stream.description)
         if window and stream.channels:
-            geometry = measure_geometry(heard, stream.channels, targets, window.size_px)
+            try:
+                geometry = measure_geometry(heard, stream.channels, targets, window.size_px)
+            except GazestreamError as error:
+                stream.findings.append(Finding("mend", str(error), 1, "unreadable"))
+                continue
             stream.measured["geometry"] = geometry and geometry._asdict()
             stream.findings += judge_geometry(geometry, stream.channels.screen)
 
