@@ -1,4 +1,4 @@
-"""What recording costs: the size of an hour, the memory to analyse it, and the delay that it adds to a result.
+"""What recording costs: the size of an hour, the memory to analyse it, and its delay to a result.
 
     python -m benchmarks.recording [--minutes 60]
 

@@ -4,7 +4,6 @@ import logging
 import shutil
 import tempfile
 import threading
-import time
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -35,11 +34,13 @@ class Handover(NamedTuple):
     """A file ends at `keep`. From `given` on, its blocks are in `successor`.
 
     Those between belong to neither participant, and get a file of their own that starts with `first`.
+    The blocks in `staying`, by where they lie, are the last participant's all the same.
     """
 
     keep: Position
     given: Position
     first: Block
+    staying: dict[int, Block]
     successor: "RecordingFile"
 
 
@@ -182,7 +183,7 @@ class RecordingFile:
         self._write(file, self.path)
         self._tell()
         if closing:
-            self._end(file, last_try)
+            self._end(file, self.path, last_try)
             return
         if self._syncing is None or self._syncing.done():
             last, self._syncing = self._syncing, None
@@ -207,7 +208,7 @@ class RecordingFile:
         disk.sync(file)
         self.synced = size
 
-    def _end(self, file: BinaryIO, last_try: bool) -> None:
+    def _end(self, file: BinaryIO, path: Path, last_try: bool) -> None:
         """Blocks leave this file only when they are safe in the next."""
         if handover := self._handover:
             successor = handover.successor
@@ -216,28 +217,35 @@ class RecordingFile:
                     self._save_between(file, handover)
                 file.truncate(handover.keep.size)
                 self.position, self.written = handover.keep, handover.keep.size
+                for block in handover.staying.values():
+                    self.append(Block(block.data, block.spans))
             elif not last_try:
                 return
             self._handover = None
+            self._write(file, path)
         disk.append(file, footers(self.position.spans))
         self._sync(file)
         self._saved = True
 
     def _save_between(self, file: BinaryIO, handover: Handover) -> None:
-        keep, given, first, _ = handover
+        keep, given, first, staying, _ = handover
+        skipped = {start: block for start, block in staying.items() if start < given.size}
         spans = {}
         for stream, span in given.spans.items():
             before = keep.spans.get(stream, Span(0, span.first_s, span.first_s))
-            if samples := span.samples - before.samples + (stream in first.spans):
+            own = sum(block.spans[stream].samples for block in skipped.values() if stream in block.spans)
+            if samples := span.samples - before.samples - own + (stream in first.spans):
                 spans[stream] = Span(samples, before.last_s, span.last_s)
         known = first.connection and first.connection.stream in keep.spans
         header = first.connection.header if first.connection and known else b""
-        with _new_file(self._folder, f"{time.strftime('%Y-%m-%d_%H%M%S')}_between-participants") as (
-            _,
-            target,
-        ):
+        stem = f"{datetime.now():%Y-%m-%d_%H%M%S}_between-participants"
+        with _new_file(self._folder, stem) as (_, target):
             disk.append(target, self._opening + header + first.data)
-            disk.copy(file, keep.size, given.size, target)
+            done = keep.size
+            for start, block in skipped.items():
+                disk.copy(file, done, start, target)
+                done = start + len(block.data)
+            disk.copy(file, done, given.size, target)
             disk.append(target, footers(spans))
 
     def _begin_again(self) -> None:

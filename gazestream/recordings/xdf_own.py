@@ -74,6 +74,9 @@ def read_own(
     version = int(facts["format"])
     if version > xdf.FORMAT_VERSION:
         raise InputError(f"it has format version {version}, from a newer gazestream; upgrade to read it")
+    # A power cut can leave the last block half written. A whole one ends in a boundary.
+    whole = max((chunk.end for chunk in chunks if chunk.tag == xdf.BOUNDARY), default=0)
+    chunks = [chunk for chunk in chunks if chunk.end <= whole or chunk.tag != xdf.SAMPLES]
     log = _Log(path, chunks, streams, version, screen)
     recording = Recording(log, screen, settings=msgspec.json.decode(facts["settings"], type=Settings))
     log.eyes = _most_eyes(file, chunks, streams)

@@ -185,3 +185,11 @@ def test_a_damaged_recording_is_read_or_refused(own, where, noise, cut):
         assert len(list(read_recording(damaged).log)) <= 2
     except InputError as error:
         assert "damaged.xdf" in str(error)
+
+
+def test_a_block_that_a_power_cut_left_half_empty_costs_only_itself(own):
+    recorder, samples = recorded(APP_TOBII, np.ones((20, 14)), 1 + np.arange(20) / 500)
+    recorder.samples(samples)
+    cut = own.with_name("cut.xdf")
+    cut.write_bytes(own.read_bytes() + recorder.cut(0).data[:-60] + bytes(60))
+    assert [type(entry) for entry in read_recording(cut).log] == [TrialStart, Samples]

@@ -5,6 +5,8 @@ import os
 import shutil
 import socket
 import subprocess
+import sys
+from contextlib import suppress
 
 import pylsl
 import pytest
@@ -14,7 +16,7 @@ from gazestream.recordings.files import read_recording
 from tests.gaze import GRID, TEXT, A, B, C, Tracker, without_seq
 from tests.service.booth import booth_at
 from tests.service.test_session import accuracy, raw_stamps_us, results_of
-from tests.support import only_on, run, running, serving, until
+from tests.support import Service, free_port, only_on, run, running, serving, started, until
 
 
 def finals(client):
@@ -193,6 +195,33 @@ def test_each_tracker_has_its_own_file_and_names_stay_text(tmp_path):
     assert [(r["trial"], r["participant"]) for r in results_of(files[1])] == [(nasty, nasty)]
 
 
+FAULTY_SERVICE = """
+import runpy
+from gazestream.pipeline.pipeline import Pipeline
+feed = Pipeline.feed
+Pipeline.feed = lambda self, note: 1 / 0 if getattr(note, "name", "") == "the culprit" else feed(self, note)
+runpy.run_module("gazestream", run_name="__main__")
+"""
+
+
+def test_a_command_that_causes_a_fault_is_in_the_file_and_recording_goes_on(tmp_path):
+    port = free_port()
+    with started(
+        [sys.executable, "-c", FAULTY_SERVICE, "serve", "--port", port, "--record", tmp_path]
+    ) as process:
+        service = Service(process, port)
+        until(service.ready)
+        with booth_at(service) as booth:
+            first = trial(booth, "p01", A, B)
+            assert booth.client.ask("marker", name="the culprit")["type"] == "error"
+            second = trial(booth, "p01", C, A)
+    files = sorted(tmp_path.glob("*.xdf"))
+    assert b"the culprit" in files[0].read_bytes()
+    assert results_of(*files) == [first, second]
+    assert second["participant_sr"]["trials"] == 2
+    assert len(raw_stamps_us(*files)) == booth.tracker.sent
+
+
 @pytest.fixture
 def disk(tmp_path):
     """A disk of 101 MB."""
@@ -205,9 +234,9 @@ def disk(tmp_path):
 
 
 def fill(disk, leave_bytes=0):
-    with (disk / "filler").open("ab") as filler:
-        free = shutil.disk_usage(disk).free
-        os.posix_fallocate(filler.fileno(), filler.tell(), free - leave_bytes)
+    with suppress(OSError), (disk / "filler").open("ab", buffering=0) as filler:
+        while shutil.disk_usage(disk).free > leave_bytes:
+            filler.write(bytes(2**20))
 
 
 @only_on("linux", reason="needs a small disk to fill")

@@ -320,6 +320,27 @@ def test_a_review_goes_in_the_file_that_has_its_trial(tmp_path):
         booth.session.note(Review(name, name, "anna", bad=False))
         assert booth.trial("anna", A, C)["participant_sr"]["trials"] == 3
     assert results_of(max(tmp_path.glob("*anna*.xdf"))) == booth.served()[2:]
+    assert b"anna" not in booth.file("bert").read_bytes()
+
+
+def test_a_review_while_the_next_person_is_in_the_chair_mixes_nothing_up(tmp_path, monkeypatch):
+    with Booth(tmp_path) as booth:
+        name = booth.trial("anna", A, B)["trial"]
+        last_us = booth.now_us
+        booth.look(C)
+        booth.session.note(Review(name, name, "anna", bad=True))
+        booth.look(A, B)
+        until(lambda: len(raw_stamps_us(booth.file("anna"))) >= len(booth.delivered_us) - 140)
+        monkeypatch.setattr(session_recording, "local_clock", lambda: local_clock() + 300)
+        booth.look(C)
+        booth.validate(20)
+        booth.session.note(Review(name, name, "anna", bad=True, note="sneezed"))
+        assert accuracy(booth.trial("bert", C, A)) == 20
+    others = *tmp_path.glob("*between-participants.xdf"), booth.file("bert")
+    assert [review.note for review in notes_of(booth.file("anna"), Review)] == [None, "sneezed"]
+    assert [b"anna" in path.read_bytes() for path in others] == [False, False]
+    assert raw_stamps_us(booth.file("anna"))[-1] == last_us
+    assert raw_stamps_us(booth.file("anna"), *others) == booth.delivered_us
 
 
 def test_a_command_that_causes_a_fault_is_in_the_file_and_a_refused_one_is_not(tmp_path, monkeypatch):

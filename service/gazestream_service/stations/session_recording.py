@@ -51,6 +51,7 @@ class SittingRecording:
         self._blocks: deque[Remembered] = deque()
         self._next = self.seam = Remembered(self.file.position, local_clock(), None, Block())
         self._validation: Remembered | None = None
+        self._staying: dict[int, Block] = {}
 
     def cut(self, movable: bool = True) -> None:
         """Hand what has gathered to the file. Unless `movable`, it never goes in another."""
@@ -59,6 +60,8 @@ class SittingRecording:
             self.append(block, movable)
 
     def append(self, block: Block, movable: bool = True) -> None:
+        if not movable:
+            self._staying[self.file.position.size] = block
         self.file.append(block)
         self._next.block, self._next.movable = block, movable
         self._blocks.append(self._next)
@@ -70,7 +73,7 @@ class SittingRecording:
         """Call straight after a cut, if a file could begin here."""
         self._next.standing = standing
         if seam:
-            self.seam, self._validation = self._next, None
+            self.seam, self._validation, self._staying = self._next, None, {}
         self._forget()
 
     def validation_begins(self, anew: bool) -> None:
@@ -123,7 +126,7 @@ class SittingRecording:
             own = [block for block in own if block.position.size < self.seam.position.size]
             screen = [note for note in (self.seam.standing or _NOTHING).notes if isinstance(note, Source)]
             opening = _block_of(screen, self.seam.block.connection)
-            handover = Handover(self.seam.position, first.position, opening, successor.file)
+            handover = Handover(self.seam.position, first.position, opening, self._staying, successor.file)
         again = [remembered.block for remembered in own if remembered.movable]
         if any(block.data for block in again):
             again.insert(0, _block_of((own[0].standing or _NOTHING).notes, own[0].block.connection))

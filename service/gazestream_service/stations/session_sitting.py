@@ -19,6 +19,7 @@ from gazestream.core.inputs import (
     Entry,
     Marker,
     Note,
+    Review,
     Target,
     TrialEnd,
     TrialStart,
@@ -212,6 +213,18 @@ class Sitting:
             self.feed(note)
         if self.recording:
             self.recording.cut(movable=False)
+
+    def review(self, review: Review) -> Future[bytes]:
+        """Of one of this sitting's trials. It stays in this file, even if the next person has come."""
+        self.cut()
+        if self.recording:
+            self.recording.recorder.lines.append(journal.review_line(review, self.simulated))
+            self.has_results = True
+        answer = self.note(review)
+        if self.recording:
+            trial = self.pipeline.open_trial
+            self.recording.cut(movable=trial is not None and trial.trial_id == review.trial_id)
+        return answer
 
     @property
     def unanswered(self) -> list[Wait]:

@@ -37,7 +37,7 @@ from gazestream.recordings.xdf_format import FIRST_GAZE_STREAM
 from gazestream.recordings.xdf_recorder import Connection
 from gazestream_service.options import StationOptions
 from gazestream_service.protocol import Alarm
-from gazestream_service.stations.session_journal import SAME_VISIT_S, Journal, review_line, reviewed
+from gazestream_service.stations.session_journal import SAME_VISIT_S, Journal, reviewed
 from gazestream_service.stations.session_sitting import Sitting
 from gazestream_service.stations.session_succession import Succession
 
@@ -68,7 +68,8 @@ class Session:
         self.sample_count = 0
         self._journal, self._name, self._publish = journal, name, publish
         self._sittings = Succession(options, name, self._publish_for, on_gaze)
-        self._publishing: Sitting | None = None
+        self._publishing: list[Sitting | None] = []
+        """Whose message is being pushed. None is a participant whose file has been closed."""
         self._connected = False
         self._next_stream = FIRST_GAZE_STREAM
         self._raw: tuple[NDArray[Any], Floats] | None = None
@@ -233,12 +234,7 @@ class Session:
         """A review goes in the file that has its trial, and in no other participant's."""
         for sitting in self._sittings.all:
             if not sitting.recorded or review.trial_id in sitting.trial_ids:
-                if sitting.recording:
-                    sitting.recording.recorder.lines.append(review_line(review, self.simulated))
-                    sitting.has_results = True
-                answer = sitting.note(review)
-                sitting.keep()
-                return answer
+                return sitting.review(review)
         if found := self._journal.recording_of(review.trial_id):
             self._sittings.files.add_review(*found, review)
         elif self.real:
@@ -247,8 +243,8 @@ class Session:
             )
         if review.participant == self._sittings.current.participant and self._sittings.current.claimed:
             self._sittings.current.feed_privately([review])
-        answer = Future()
-        answer.set_result(self._publish(reviewed(review)))
+        answer: Future[bytes] = Future()
+        answer.set_result(self._publish_for(None, reviewed(review)))
         return answer
 
     def expire(self, now_s: float) -> None:
@@ -263,15 +259,16 @@ class Session:
 
     def pushed(self, kind: str, sent: bytes) -> None:
         """Record a message as clients were sent it."""
-        if recording := (self._publishing or self._sittings.current).recording:
-            recording.recorder.message(local_clock(), kind, sent)
+        sitting = self._publishing[-1] if self._publishing else self._sittings.current
+        if sitting and sitting.recording:
+            sitting.recording.recorder.message(local_clock(), kind, sent)
 
-    def _publish_for(self, sitting: Sitting, event: Event) -> bytes:
-        self._publishing = sitting
+    def _publish_for(self, sitting: Sitting | None, event: Event) -> bytes:
+        self._publishing.append(sitting)
         try:
             return self._publish(event)
         finally:
-            self._publishing = None
+            self._publishing.pop()
 
     def tick(self, now_s: float) -> None:
         """Call about ten times a second."""
