@@ -176,13 +176,13 @@ def test_variables_markers_and_triggers_are_shown_and_filter_the_list(visit, ser
     start(service, "plain", HALVES, variables={"load": 10})
     end(service)
     start(service, "marked", HALVES, variables={"load": 1, "word": MARKUP})
-    service.http("/api/marker", {"name": "onset", "value": 7})
-    service.http("/api/watch", {"name": "crossed", "on": "enter", "aoi": "right"})
+    service.http("/api/marker", {"name": "flash", "value": 7})
+    service.http("/api/watch", {"name": "reached", "on": "enter", "aoi": "right"})
     eye.point = CENTRES["2"]
-    expect(page.locator(".details li")).to_contain_text(["onset = 7", "crossed (enter)"])
+    expect(page.locator(".details li")).to_contain_text(["flash = 7", "reached (enter)"])
     expect(page.locator(".details dd")).to_have_text(["1", MARKUP])
     end(service)
-    for wanted in ("load=1", "marker=onset", "onset=7 crossed", "trigger=crossed"):
+    for wanted in ("load=1", "marker=flash", "flash=7 reached", "trigger=reached"):
         page.get_by_label("Filter the trials").fill(wanted)
         expect(page.locator(".trials button:visible b")).to_have_text(["marked"])
 

@@ -22,6 +22,11 @@ from tests.support import run, until
 from tests.web.browsing import INK, MARKUP, SCREEN
 
 
+def eventually(page, code):
+    """The first true value of `code`. Playwright's own waiting needs `eval`, which the report forbids."""
+    return until(lambda: page.evaluate(code), code)
+
+
 def lines(top_px):
     sentences = (
         Sentence(name, (Word(text, (100, top_px + 100 * line, 400, 30)),))
@@ -110,7 +115,7 @@ def test_the_predicted_score_comes_with_its_error(visit, tmp_path):
 def test_a_recording_without_trials_shows_its_fixations(report):
     page, _ = report([Fixation(0, 200_000, 100, 100)])
     expect(page.locator(".details .note")).to_contain_text("1 fixation but no trials")
-    page.wait_for_function(f"({INK})(document.querySelector('.scene canvas[role]'))")
+    eventually(page, f"({INK})(document.querySelector('.scene canvas[role]'))")
 
 
 def test_a_long_scanpath_and_text_at_the_screens_edge_are_whole_also_on_a_phone(report):
@@ -136,7 +141,7 @@ def test_a_long_scanpath_and_text_at_the_screens_edge_are_whole_also_on_a_phone(
         const { data } = canvas.getContext("2d").getImageData(0, 0, 10, canvas.height);
         return canvas.width < 360 && new Set(new Uint32Array(data.buffer)).size;
     }"""
-    assert page.wait_for_function(edge).json_value() == 1
+    assert eventually(page, edge) == 1
 
 
 RED_BOX = """() => {
@@ -179,7 +184,7 @@ def test_pictures_are_drawn_where_they_were_under_a_heat_map(report, tmp_path):
     page, _ = report(*pictured(tmp_path))
     expect(page.locator(".masthead")).to_contain_text("With a picture2 of 3")
     page.get_by_role("button", name="Heat map").click()
-    assert page.wait_for_function(HOTTEST).json_value()["share"] > 0.6  # The longer fixation.
+    assert eventually(page, HOTTEST)["share"] > 0.6  # The longer fixation.
     page.get_by_role("button", name="Whole screen").click()
     for expected in ([440, 412, 840, 612], [100, 50, 700, 350]):
         until(
@@ -187,7 +192,7 @@ def test_pictures_are_drawn_where_they_were_under_a_heat_map(report, tmp_path):
             f"a picture at {expected}",
         )
         page.keyboard.press("ArrowDown")
-    page.wait_for_function(f"!({RED_BOX})()")
+    eventually(page, f"!({RED_BOX})()")
 
 
 def test_pictures_must_be_a_folder(report, tmp_path):
