@@ -124,7 +124,7 @@ def _measure(streams: list[_Stream], examination: Examination) -> None:
         targets = window.show_targets()
     else:
         time.sleep(_LISTEN_S)
-    all_heard = [stream.listener and stream.listener.stop() for stream in streams]
+    all_heard = [stream.listener.stop() if stream.listener else None for stream in streams]
     for stream, heard in zip(streams, all_heard, strict=True):
         if heard is None or stream.description is None:
             continue
