@@ -51,6 +51,7 @@ def test_reads_and_results(eye, octave):
         name = 'Größe "1" \ $HOME `id` %d';
         client.start_trial(name, nine, 'participant', 7, 'practice', 0);
         while isempty(client.sr()) || client.sr().matrix(9, 3) == 0, pause(0.05); end
+        assert(client.latest('tally').count > 0);
         do xy = client.gaze(); until ~isempty(xy)
         assert(min(abs(xy(1) - [200 1060])) < 5 && client.age() < 1);
         for n = 1:200, tic; client.gaze(); took(n) = toc; end

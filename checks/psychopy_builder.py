@@ -27,13 +27,15 @@ def main(address):
         "runMode": 1,
     }
     for key, value in settings.items():
-        study.settings.params[key].val = value
+        if key in study.settings.params:  # Older versions lack some.
+            study.settings.params[key].val = value
 
     def add(routine, kind, name, **values):
         if routine not in study.routines:
             study.flow.addRoutine(study.addRoutine(routine), len(study.flow))
         component = components[f"{kind}Component"](study, routine, name=name)
-        assert type(component).getTemplateJSON()["params"]  # what Builder draws its dialog from
+        if hasattr(component, "getTemplateJSON"):  # what newer Builders draw their dialogs from
+            assert "address" in component.getTemplateJSON()["params"] or not kind.startswith("Gaze")
         for key, value in {"stopVal": "", "address": address, **values}.items():
             if key in values or key in component.params:
                 component.params[key].val = value

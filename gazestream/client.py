@@ -108,14 +108,25 @@ class Watch:
         watches = self._client._seen.watches
         if watches.get(self.name) is self:
             watches.pop(self.name, None)
-            self._client._tell("watch.cancel", name=self.name)
+            self._client._live.submit(self._client._stamped("watch.cancel", None, {"name": self.name}))
 
     def _send(self) -> None:
         self._accepted = False
         self._client._live.submit({"type": "watch", **self._fields}, self._take_answer)
 
+    def _renew(self) -> None:
+        """The service has lost the watch, or heard of it too late. It begins again now."""
+        self._fields["t_s"] = self._client.clock()
+        self._send()
+
     def _take_answer(self, request: _Request) -> None:
-        self._refusal, self._accepted = request.refusal, not request.refusal
+        is_current = self._client._seen.watches.get(self.name) is self
+        was_delayed = _now() - request.made_s > SILENT_S
+        if request.refusal and request.refusal.code == "bad_time" and was_delayed:
+            if is_current:
+                self._renew()
+        else:
+            self._refusal, self._accepted = request.refusal, not request.refusal
 
 
 class Client:
@@ -441,15 +452,20 @@ class _LiveState:
         self.watches: dict[str, Watch] = {}
 
     def restart(self) -> None:
+        """The service is a new one. A watch on a shape can go on, but the trial's AOIs are gone."""
         self.fixation = self.saccade = None
+        for watch in list(self.watches.values()):
+            if watch._trial and watch._fields.get("aoi"):
+                watch._refusal = ClientError(RESTARTED, "restarted")
+                self.watches.pop(watch.name, None)
+            watch._trial = None
 
     def resume(self, status: Json) -> None:
         """The connection is back and has caught up. Watches made outside a trial went with the old one."""
         self.status = {**self.status, **status}
         for watch in list(self.watches.values()):
             if watch._accepted and watch._trial is None:
-                watch._fields["t_s"] = _now() + self._clock.offset_s
-                watch._send()
+                watch._renew()
 
     def take_gaze(self, text: bytes) -> None:
         gaze = _decode(text)
@@ -463,7 +479,7 @@ class _LiveState:
             self.status = message
         elif kind == "gap":
             if message["lost"]:
-                self.restart()
+                self.fixation = self.saccade = None
                 for queue in self.events.values():
                     queue.append(message)
         elif kind in self.events:
@@ -733,7 +749,7 @@ class _Request:
     """A request, and its `result` or `refusal` once it is `answered`."""
 
     def __init__(self, text: bytes, on_answer: Callable[[_Request], None] | None) -> None:
-        self.text, self.on_answer = text, on_answer
+        self.text, self.on_answer, self.made_s = text, on_answer, _now()
         self.answered, self.session = False, ""
         self.result: Json = {}
         self.refusal: ClientError | None = None

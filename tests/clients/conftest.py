@@ -1,13 +1,41 @@
+import os
+import sys
+
 import pytest
 
 from gazestream.client import Client
 from tests.clients.rig import cable_to, tracking
 from tests.support import serving, until
 
+TALLY = """
+from gazestream.core.analysis import Analysis, TrialAnalysis
+
+class Count(TrialAnalysis):
+    count = 0
+
+    def fixation(self, fixation):
+        self.count += 1
+        return True
+
+    def message(self):
+        return {"count": self.count}
+
+class Tally(Analysis):
+    def start(self, start, screen):
+        return Count()
+"""
+
 
 @pytest.fixture(scope="package")
-def rig():
-    with tracking("client-eye") as eye, serving("--stream", "client-eye") as service:
+def rig(tmp_path_factory):
+    """An eye, and a service with the plug-in `tally`, of which the client knows nothing."""
+    folder = tmp_path_factory.mktemp("plugin")
+    (folder / "tally.py").write_text(TALLY, "utf-8")
+    (about := folder / "tally-1.dist-info").mkdir()
+    (about / "METADATA").write_text("Name: tally\nVersion: 1\n", "utf-8")
+    (about / "entry_points.txt").write_text("[gazestream.analyses]\ntally = tally:Tally\n", "utf-8")
+    env = {**os.environ, "PYTHONPATH": os.pathsep.join([str(folder), *sys.path])}
+    with tracking("client-eye") as eye, serving("--stream", "client-eye", env=env) as service:
         service.wait_until_live()
         yield eye, service
 

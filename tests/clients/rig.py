@@ -186,5 +186,8 @@ def certificate(folder):
         pytest.skip("needs openssl")
     cert, key = folder / "cert.pem", folder / "key.pem"
     request = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
-    subprocess.run([*request.split(), "-keyout", key, "-out", cert], check=True, capture_output=True)
+    settings = folder / "openssl.cnf"  # On Windows, openssl often cannot find its own.
+    settings.write_text("[req]\ndistinguished_name = name\n[name]\n", "utf-8")
+    files = "-config", settings, "-keyout", key, "-out", cert
+    subprocess.run([*request.split(), *files], check=True, capture_output=True)
     return cert, key

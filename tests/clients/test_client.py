@@ -166,14 +166,12 @@ def test_a_drift_check_corrects_gaze(eye, client):
     assert drift["correction_px"] == pytest.approx([0, 0], abs=2)
 
 
-def test_an_analysis_messages_are_kept_once_they_are_asked_for(eye, client):
-    assert client.events("sr") == []
+def test_a_plug_ins_messages_are_all_kept_once_they_are_asked_for(eye, client):
+    assert client.events("tally") == []
     with client.trial("every", NINE):
         eye.at = roaming
-        messages = []
-        until(lambda: messages.extend(client.events("sr")) or len(messages) > 1)
-        assert {message["type"] for message in messages} == {"sr"}
-        assert client.latest("sr")["trial"] == "every"
+        until(lambda: (tally := client.latest("tally")) and tally["count"] > 2)
+    assert [message["count"] for message in client.events("tally")][:3] == [1, 2, 3]
     with pytest.raises(ClientError, match="without a topic"):
         client.events("fixation")
 

@@ -2,9 +2,10 @@
 
 import pytest
 
+import gazestream
 from gazestream.client import Client, ClientError, grid
-from tests.clients.rig import certificate, tracking
-from tests.support import free_port, running, serving, until
+from tests.clients.rig import CENTRES, NINE, certificate, look, tracking
+from tests.support import PATIENCE_S, free_port, running, serving, until
 
 
 def test_an_absent_service_is_named_and_the_token_is_not():
@@ -24,13 +25,22 @@ def test_a_proxy_in_the_environment_is_ignored(service, monkeypatch):
 
 
 def test_a_restart_ends_the_open_trial_and_the_next_one_works(eye):
-    with serving("--stream", "client-eye") as first, Client(first.url, timeout_s=30) as client:
+    with serving("--stream", "client-eye") as first, Client(first.url) as client:
         until(lambda: client.gaze)
-        client.start_trial("before", {})
+        client.start_trial("before", NINE)
+        on_aoi, on_shape = (
+            client.watch("a", "enter", aoi="1"),
+            client.watch("b", "enter", rect=(0, 0, 400, 400)),
+        )
+        until(lambda: on_shape._accepted)
         first.process.kill()
         until(lambda: client.status["state"] == "disconnected" and client.gaze is None)
         with serving("--stream", "client-eye", port=first.port):
             until(lambda: client.gaze)
+            eye.at = CENTRES["1"]
+            assert on_shape.wait(PATIENCE_S)
+            with pytest.raises(ClientError, match="restarted"):
+                on_aoi.wait(PATIENCE_S)
             with pytest.raises(ClientError) as failure:
                 client.end_trial()
             assert failure.value.code == "restarted"
@@ -66,3 +76,14 @@ def test_tls_token_and_stream(eye, tmp_path):
         for wrong, cause in (("token", "40[13]"), ("cafile", "certificate"), ("stream", "booth 2")):
             with pytest.raises(ClientError, match=cause):
                 Client(url, **{**right, wrong: None})
+
+
+def test_a_result_that_the_client_holds_survives_a_kill(eye, tmp_path):
+    with serving("--stream", "client-eye", "--record", tmp_path) as service, Client(service.url) as client:
+        until(lambda: client.gaze)
+        with client.trial("held", NINE, participant="p01") as trial:
+            look(eye, client, CENTRES["1"])
+        held = client.final_result(trial, PATIENCE_S)
+        service.process.kill()
+    (row,) = gazestream.analyze(list(tmp_path.glob("*.xdf"))).trials.to_dicts()
+    assert (row["trial_id"], row["excluded"], row["end_s"]) == (trial.id, None, held["end_s"])

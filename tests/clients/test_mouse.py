@@ -8,11 +8,12 @@ import pytest
 
 from gazestream.client import Client
 from tests.clients.rig import virtual_screen
-from tests.support import run, running, serving, until
+from tests.support import only_on, run, running, serving, until
 
 MOVE = "import tkinter; t = tkinter.Tk(); t.geometry('+0+0'); t.update(); {}; t.update()"
 
 
+@only_on("linux", reason="needs a virtual screen")
 def test_the_pointer_becomes_fixations():
     with (
         virtual_screen() as env,
@@ -28,6 +29,7 @@ def test_the_pointer_becomes_fixations():
         assert until(lambda: client.status["screen"].get("size_px")) == [1280, 1024]
 
 
+@only_on("linux", reason="other systems always have a desktop")
 def test_without_a_desktop_it_says_so():
     outcome = run("simulate", "mouse", env={**os.environ, "DISPLAY": ""})
     assert outcome.returncode == 1

@@ -2,7 +2,7 @@
 
 import pytest
 
-from gazestream.client import ClientError
+from gazestream.client import SILENT_S, ClientError
 from tests.clients.rig import CENTRES, NINE, look
 from tests.support import PATIENCE_S, until
 
@@ -64,3 +64,13 @@ def test_a_watch_outlasts_a_pulled_cable(eye, client, cable):
     cable.state = "whole"
     look(eye, client, CENTRES["3"])
     assert watch.wait(PATIENCE_S)["x_px"] > 700
+
+
+def test_a_watch_that_arrives_too_late_begins_again(eye, client, cable):
+    cable.state = "cut"
+    until(lambda: client.status["state"] == "disconnected")
+    made_s = client.clock()
+    watch = client.watch("gate", "enter", rect=(0, 0, 1280, 1024), t_s=made_s - 600)
+    until(lambda: client.clock() > made_s + SILENT_S + 0.1)
+    cable.state = "whole"
+    assert watch.wait(PATIENCE_S)["t_s"] > made_s
