@@ -72,14 +72,15 @@ export class TrialList {
 
   #row(trial) {
     const { trial: name, participant, item, start_s, end_s, excluded } = trial;
-    const [outcome, who] = [outcomeOf(trial), [participant, item].filter(Boolean).join(" · ")];
-    const element = button(el("b", "", name), () => this.#onChoose(trial));
+    const outcome = outcomeOf(trial);
+    const heading = el("span", "what", el("b", "", name), item && ` ${item}`);
+    const element = button(heading, () => this.#onChoose(trial));
     element.append(
       el("span", "length", amount(end_s == null ? null : end_s - start_s, 1, " s")),
-      el("span", "who", who),
+      el("span", "who", participant),
       el("span", excluded ? "outcome excluded" : "outcome", outcome),
     );
-    element.title = [name, who, outcome, trial.note].filter(Boolean).join(" · ");
+    element.title = [name, participant, item, outcome, trial.note].filter(Boolean).join(" · ");
     return { element, terms: termsOf(trial) };
   }
 
