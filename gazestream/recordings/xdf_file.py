@@ -72,12 +72,17 @@ class RecordingFile:
         self._awaited = 0
         self._again: Sequence[Block] = ()
         self._substitute: RecordingFile | None = None
-        self._closing = self._last_try = self._saved = False
+        self._has_lines = self._closing = self._last_try = self._saved = False
         self._wake, self._progress = threading.Event(), threading.Condition()
         self._thread = threading.Thread(target=self._run, name="recorder", daemon=True)
         self._thread.start()
 
-    def append(self, block: Block) -> None:
+    def append(self, *blocks: Block) -> None:
+        for block in blocks:
+            self._queue(block)
+        self._wake.set()
+
+    def _queue(self, block: Block) -> None:
         data, spans = block.data, dict(self.position.spans)
         if self.lost or self.position.size - self.written > MAX_UNWRITTEN_BYTES:
             self.lost += len(data)
@@ -93,7 +98,6 @@ class RecordingFile:
         self.position = Position(self.position.size + len(data), spans)
         self._unwritten.append(data)
         self._lines.extend(block.lines)
-        self._wake.set()
 
     def wait_until_written(self, timeout_s: float) -> None:
         """Return when the system has all blocks, so that they survive a kill, or when it cannot take them."""
@@ -151,8 +155,9 @@ class RecordingFile:
                 self.problem = (
                     "the disk was full for too long, and recording has stopped" if self.lost else None
                 )
-            except OSError as error:
-                self.problem = f"cannot write to {self._folder} ({error.strerror})"
+            except Exception as error:  # The thread must live to tell of it, whatever it is.
+                cause = error.strerror if isinstance(error, OSError) else repr(error)
+                self.problem = f"cannot write to {self._folder} ({cause})"
                 if last_try:
                     self._rescue()
                     break
@@ -177,7 +182,7 @@ class RecordingFile:
             if closing:
                 self._begin_again()
             return
-        if self._named != (stem := self._stem):
+        if self._named != (stem := self._stem) and not self._has_lines:
             with suppress(PermissionError):  # On Windows, another program has it open.
                 self.path, self._named = self.path.rename(next(disk.free_paths(self._folder, stem))), stem
         self._write(file, self.path)
@@ -202,6 +207,7 @@ class RecordingFile:
             with path.with_suffix(suffix).open("ab", buffering=0) as beside:
                 disk.append(beside, line + b"\n")
             self._lines.popleft()
+            self._has_lines = True
 
     def _sync(self, file: BinaryIO) -> None:
         size = self.written
@@ -212,7 +218,7 @@ class RecordingFile:
         """Blocks leave this file only when they are safe in the next."""
         if handover := self._handover:
             successor = handover.successor
-            if successor.synced >= self._awaited or successor.gone:
+            if successor.synced >= self._awaited or successor.gone or successor.done:
                 if handover.given.size > handover.keep.size:
                     self._save_between(file, handover)
                 file.truncate(handover.keep.size)
@@ -224,7 +230,7 @@ class RecordingFile:
             self._handover = None
             self._write(file, path)
         disk.append(file, footers(self.position.spans))
-        self._sync(file)
+        self._syncer.submit(self._sync, file).result()
         self._saved = True
 
     def _save_between(self, file: BinaryIO, handover: Handover) -> None:
@@ -252,8 +258,7 @@ class RecordingFile:
         needed = self._handover.keep if self._handover else self.position
         if self._again and self.written < needed.size:
             self._substitute = RecordingFile(self._folder, self.label, self._settings)
-            for block in self._again:
-                self._substitute.append(block)
+            self._substitute.append(*self._again)
             self._substitute.close()
         self._saved = True
 

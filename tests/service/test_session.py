@@ -171,6 +171,30 @@ def test_a_validation_and_the_gaze_before_a_first_trial_go_in_the_newcomers_file
         assert all(name in path.name for path in tmp_path.iterdir() if name.encode() in path.read_bytes())
 
 
+@pytest.mark.parametrize("validated", ["never", "earlier", "just now"])
+def test_a_newcomers_long_wait_is_in_their_file_and_gives_the_same_results(tmp_path, validated):
+    with Booth(tmp_path) as booth:
+        booth.validate(10)
+        booth.trial("anna", A, B)
+        booth.session.note(Watch(booth.now_us, "spent", "enter", shape=Aoi("a", (0, 0, 200, 200))))
+        booth.look(*[C, A, None, B] * 10)
+        if validated != "never":
+            booth.validate(20)
+        if validated != "just now":
+            booth.look(*[C, A, None, B] * 10)
+        booth.look(B, B)
+        booth.session.note(DriftCheck(booth.now_us, booth.now_us - 300_000, B[0] + 5, B[1], apply=True))
+        fed = booth.session.pipeline.history.count
+        result = booth.trial("bert", C, A)
+        assert booth.session.pipeline.history.count < fed - 1500
+    assert (accuracy(result), result["triggers"]) == (None if validated == "never" else 20, [])
+    assert [m["x_px"] for m in booth.pushed if m["type"] == "fixation.end"][-2] == pytest.approx(
+        C[0] + 5, abs=1
+    )
+    assert results_of(booth.file("bert")) == [result]
+    assert raw_stamps_us(booth.file("anna"), booth.file("bert")) == booth.delivered_us
+
+
 def test_gaze_long_before_a_newcomer_is_in_neither_participants_file(tmp_path, monkeypatch):
     with Booth(tmp_path) as booth:
         booth.trial("anna", A, B)

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 from pylsl import local_clock
 
-from gazestream.core.inputs import Calibration, Entry, Note, Source
+from gazestream.core.inputs import Calibration, Command, DriftCheck, Entry, Note, Source, Target
 from gazestream.core.samples import Samples, to_s
 from gazestream.core.settings import Settings
-from gazestream.pipeline.history import HISTORY_US
+from gazestream.pipeline.history import HISTORY_US, NEVER
 from gazestream.recordings import xdf_format, xdf_log
 from gazestream.recordings.xdf_file import Handover, Position, RecordingFile
 from gazestream.recordings.xdf_format import LOG_STREAM
@@ -20,15 +20,18 @@ from gazestream.recordings.xdf_recorder import Block, Connection, Recorder
 
 _LEAD_S = to_s(HISTORY_US) + 5
 """How much of the gaze before a participant's first trial is taken to be theirs."""
+_WARM_UP_US = 5_000_000
+"""How much gaze a new pipeline gets before its first command, for the detector to learn the noise."""
 _VALIDATION_LEAD_S = 15 * 60
 _MAX_REMEMBERED_BYTES = 128 * 2**20
 
 
 class Standing(NamedTuple):
-    """The notes that start a pipeline at some point of the log, and the validation that a newcomer gets."""
+    """The notes that start a pipeline from `t_us` on, and the validation that a newcomer gets."""
 
     notes: list[Note]
-    newcomer: Calibration
+    newcomer: Calibration = Calibration()
+    t_us: int = NEVER
 
 
 @dataclass(eq=False)
@@ -69,6 +72,15 @@ class SittingRecording:
         while self._size() > _MAX_REMEMBERED_BYTES and (self.file.lost or self._is_written(self._blocks[0])):
             self._blocks.popleft()
 
+    def pass_on(self, blocks: Sequence[Block]) -> None:
+        """Add blocks that no later file will need."""
+        self.cut()
+        self.file.append(*blocks)
+        self.recorder.connection = blocks[-1].connection
+        self._next = Remembered(
+            self.file.position, local_clock(), None, Block(connection=blocks[-1].connection)
+        )
+
     def stand(self, standing: Standing, seam: bool = False) -> None:
         """Call straight after a cut, if a file could begin here."""
         self._next.standing = standing
@@ -80,6 +92,11 @@ class SittingRecording:
         """A validation or drift check goes with whoever runs the next trial."""
         if anew or self._validation is None:
             self._validation = self._next
+
+    @property
+    def has_validation(self) -> bool:
+        """Whether a point has been checked since the seam."""
+        return self._validation is not None
 
     def since_seam(self) -> list[Remembered]:
         """The blocks that go with the next participant. None, if a trial has outlasted the memory."""
@@ -99,6 +116,25 @@ class SittingRecording:
             if LOG_STREAM in remembered.block.spans and not self._is_written(remembered):
                 break
         return blocks[start:]
+
+    def needed(self, blocks: list[Remembered], from_us: int) -> tuple[int, int]:
+        """The first of the blocks that a new pipeline needs, and the earliest time of their commands."""
+        in_validation = False
+        for index in reversed(range(len(blocks))):
+            remembered = blocks[index]
+            notes = [logged.note for record, _ in _records([remembered.block]) for logged in record.notes]
+            standing = remembered.standing or _NOTHING
+            for note in reversed((*standing.notes, *notes)):
+                if isinstance(note, Target):
+                    in_validation = not note.first
+                if isinstance(note, Command):
+                    from_us = min(
+                        from_us, note.start_us if isinstance(note, Target | DriftCheck) else note.t_us
+                    )
+            after_trials = blocks[0].position.size >= self.seam.position.size
+            if after_trials and not in_validation and NEVER < standing.t_us < from_us - _WARM_UP_US:
+                return index, from_us
+        return 0, from_us
 
     def samples_before(self, first: Remembered, from_us: int) -> list[Samples]:
         """For a command that is dated before the block that its file begins with."""
@@ -156,7 +192,7 @@ class SittingRecording:
             self._blocks.popleft()
 
 
-_NOTHING = Standing([], Calibration())
+_NOTHING = Standing([])
 
 
 def entries_of(blocks: Iterable[Block]) -> Iterator[Entry]:

@@ -13,16 +13,17 @@ from pylsl import local_clock
 from gazestream.core.errors import GazestreamError
 from gazestream.core.events import Drift, Event, TrialResult, Validation, encode
 from gazestream.core.inputs import (
+    Break,
     Calibration,
     Command,
     DriftCheck,
-    Entry,
     Marker,
     Note,
     Review,
     Target,
     TrialEnd,
     TrialStart,
+    Unwatch,
 )
 from gazestream.core.samples import Samples
 from gazestream.pipeline.history import NEVER
@@ -30,7 +31,7 @@ from gazestream.pipeline.pipeline import Pipeline
 from gazestream.recordings.xdf_log import Validated
 from gazestream.recordings.xdf_recorder import Block, Connection
 from gazestream_service.stations import session_journal as journal
-from gazestream_service.stations.session_recording import SittingRecording, Standing
+from gazestream_service.stations.session_recording import SittingRecording, Standing, entries_of
 
 _WRITE_PATIENCE_S = 0.5
 _AFTERWORD_S = 10.0
@@ -107,13 +108,25 @@ class Sitting:
 
     def record(self, recording: SittingRecording) -> None:
         self.recording = recording
-        recording.stand(Standing([], Calibration()), seam=True)
+        recording.stand(Standing([]), seam=True)
         while self.before_file:
             recording.recorder.note(self.before_file.pop(0))
         self.cut()
 
-    def catch_up(self, earlier: list[Samples], blocks: list[Block], entries: list[Entry]) -> None:
-        """Take over blocks of another file with their `entries`, and the samples that come before them."""
+    def pass_over(self, blocks: list[Block], standing: list[Note]) -> None:
+        """Record blocks without analysing them, which would hold up the first trial.
+
+        The notes after them make a reader's pipeline forget those blocks too.
+        """
+        assert self.recording
+        self.recording.pass_on(blocks)
+        for note in (Break(new_clock=True), Unwatch(NEVER), *standing):
+            with suppress(GazestreamError):
+                self.feed(note)
+        self.recording.cut()
+
+    def catch_up(self, earlier: list[Samples], blocks: list[Block]) -> None:
+        """Take over blocks of another file, and the samples that come before them."""
         assert self.recording
         recorder = self.recording.recorder
         on_gaze, self.pipeline.on_gaze = self.pipeline.on_gaze, None  # Clients have had this gaze.
@@ -124,7 +137,7 @@ class Sitting:
         for block in blocks:
             self.recording.append(block)
             recorder.connection = block.connection
-        for entry in entries:
+        for entry in entries_of(blocks):
             with suppress(GazestreamError):
                 self.pipeline.feed(entry)
             if isinstance(entry, TrialStart):
@@ -292,7 +305,8 @@ class Sitting:
     # The recording
 
     def standing(self, commands: Iterable[Note] = ()) -> Standing:
-        return Standing([*self.pipeline.carry_over(), *commands], self.calibration(_NEWCOMER))
+        notes = [*self.pipeline.carry_over(), *commands]
+        return Standing(notes, self.calibration(_NEWCOMER), self.pipeline.history.newest_us)
 
     def calibration(self, participant: str | None = None) -> Calibration:
         return next(note for note in self.pipeline.carry_over(participant) if isinstance(note, Calibration))

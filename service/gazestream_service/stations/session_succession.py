@@ -2,24 +2,23 @@
 
 import logging
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from pylsl import local_clock
 
 from gazestream.core.errors import ServiceError
 from gazestream.core.events import Event
-from gazestream.core.inputs import Calibration, Command, DriftCheck, End, Note, Source, Target
+from gazestream.core.inputs import Calibration, End, Note, Source
 from gazestream.core.samples import Floats, Ints
 from gazestream.core.settings import Settings
 from gazestream.pipeline.configuration import resolve
-from gazestream.pipeline.history import FOREVER
 from gazestream.pipeline.pipeline import Pipeline
 from gazestream.recordings.xdf_disk import safe_name
 from gazestream.recordings.xdf_recorder import Connection
 from gazestream_service.options import StationOptions
 from gazestream_service.stations.session_files import Files
 from gazestream_service.stations.session_journal import VALIDATION_LASTS_S
-from gazestream_service.stations.session_recording import Remembered, SittingRecording, entries_of
+from gazestream_service.stations.session_recording import Remembered, SittingRecording
 from gazestream_service.stations.session_sitting import Sitting
 
 log = logging.getLogger("gazestream")
@@ -82,7 +81,8 @@ class Succession:
                 self._carry_on(participant, blocks, from_us, same)
                 old.recording.close(self.current.recording, blocks[0])
             else:
-                self._begin(old.standing().notes, participant, None if same else Calibration())
+                notes = old.standing().notes
+                self._begin(notes if same else _with_calibration(notes, Calibration()), participant)
                 self.open_file(old.connection)
                 self.finishing.append(old)
                 self.current.held = []
@@ -114,7 +114,9 @@ class Succession:
             return
         # Between trials, the new file has nothing of the participant's, who may have asked to be erased.
         theirs = old.in_trial or blocks[0].position.size < recording.seam.position.size
-        self._carry_on(old.participant if theirs else None, blocks, FOREVER, same=theirs)
+        self._carry_on(
+            old.participant if theirs else None, blocks, old.pipeline.history.newest_us, same=theirs
+        )
         recording.file.close()
         if theirs:
             self.current.claimed = old.claimed
@@ -168,31 +170,32 @@ class Succession:
 
     def _carry_on(self, participant: str | None, blocks: list[Remembered], from_us: int, same: bool) -> None:
         """Begin a file with the last blocks of the old one, and bring a new pipeline to their end."""
-        old, first = self.current, blocks[0]
-        assert old.recording
-        assert first.standing
-        calibration = None
-        if not same:
-            calibration = Calibration() if first is old.recording.seam else first.standing.newcomer
-        self._begin(first.standing.notes, participant, calibration)
-        self.open_file(first.block.connection)
+        old, recording = self.current, self.current.recording
+        assert recording
 
-        moved = [remembered.block for remembered in blocks if remembered.movable]
-        entries = list(entries_of(moved))
-        for entry in (*first.standing.notes, *entries):
-            if isinstance(entry, Command):
-                from_us = min(
-                    from_us, entry.start_us if isinstance(entry, Target | DriftCheck) else entry.t_us
-                )
-        self.current.catch_up(old.recording.samples_before(first, from_us), moved, entries)
+        def standing(remembered: Remembered) -> list[Note]:
+            assert remembered.standing
+            notes, newcomer, _ = remembered.standing
+            is_fresh = recording.has_validation and remembered is not recording.seam
+            return notes if same else _with_calibration(notes, newcomer if is_fresh else Calibration())
+
+        self._begin(standing(blocks[0]), participant)
+        self.open_file(blocks[0].block.connection)
+        start, from_us = recording.needed(blocks, from_us)
+        if passed := [remembered.block for remembered in blocks[:start] if remembered.movable]:
+            self.current.pass_over(passed, standing(blocks[start]))
+        earlier = [] if passed else recording.samples_before(blocks[0], from_us)
+        self.current.catch_up(
+            earlier, [remembered.block for remembered in blocks[start:] if remembered.movable]
+        )
         self.current.take_over(old)
 
-    def _begin(
-        self, notes: Sequence[Note], participant: str | None = None, calibration: Calibration | None = None
-    ) -> None:
-        if calibration is not None:
-            notes = [calibration if isinstance(note, Calibration) else note for note in notes]
+    def _begin(self, notes: list[Note], participant: str | None = None) -> None:
         pipeline = Pipeline(self.settings)
         pipeline.on_gaze = self._on_gaze
         self.current = Sitting(pipeline, self._publish, notes, recorded=self._options.record is not None)
         self.current.participant = participant
+
+
+def _with_calibration(notes: list[Note], calibration: Calibration) -> list[Note]:
+    return [calibration if isinstance(note, Calibration) else note for note in notes]
