@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import Future
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
+from numpy.typing import NDArray
 from pylsl import local_clock
 
 from gazestream.core.errors import GazestreamError
@@ -25,13 +26,16 @@ from gazestream.core.inputs import (
     TrialStart,
     Unwatch,
 )
-from gazestream.core.samples import Samples
+from gazestream.core.samples import Floats, Samples
 from gazestream.pipeline.history import NEVER
 from gazestream.pipeline.pipeline import Pipeline
 from gazestream.recordings.xdf_log import Validated
 from gazestream.recordings.xdf_recorder import Block, Connection
 from gazestream_service.stations import session_journal as journal
 from gazestream_service.stations.session_recording import SittingRecording, Standing, entries_of
+
+Rows: TypeAlias = tuple[NDArray[Any], Floats]
+"""A tracker's own values and stamps."""
 
 _WRITE_PATIENCE_S = 0.5
 _AFTERWORD_S = 10.0
@@ -163,10 +167,16 @@ class Sitting:
 
     # Feeding
 
-    def samples(self, samples: Samples) -> None:
-        if self.recording:
-            self.recording.recorder.samples(samples)
-        if events := self.pipeline.feed(samples):
+    def samples(self, samples: Samples, rows: Rows | None) -> None:
+        """The pipeline comes first, as clients get their gaze from within it."""
+        try:
+            events = self.pipeline.feed(samples)
+        finally:
+            if self.recording:
+                self.recording.recorder.samples(samples)
+                if rows:
+                    self.recording.recorder.raw(*rows)
+        if events:
             self._deliver(events)
 
     def note(

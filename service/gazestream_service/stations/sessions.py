@@ -31,14 +31,13 @@ from gazestream.core.samples import Floats, Ints, Samples
 from gazestream.core.settings import Settings
 from gazestream.lsl.channels import ChannelMap
 from gazestream.lsl.description import Description
-from gazestream.pipeline.history import FOREVER
 from gazestream.pipeline.pipeline import Pipeline
 from gazestream.recordings.xdf_format import FIRST_GAZE_STREAM
 from gazestream.recordings.xdf_recorder import Connection
 from gazestream_service.options import StationOptions
 from gazestream_service.protocol import Alarm
 from gazestream_service.stations.session_journal import SAME_VISIT_S, Journal, reviewed
-from gazestream_service.stations.session_sitting import Sitting
+from gazestream_service.stations.session_sitting import Rows, Sitting
 from gazestream_service.stations.session_succession import Succession
 
 log = logging.getLogger("gazestream")
@@ -72,7 +71,7 @@ class Session:
         """Whose message is being pushed. None is a participant whose file has been closed."""
         self._connected = False
         self._next_stream = FIRST_GAZE_STREAM
-        self._raw: tuple[NDArray[Any], Floats] | None = None
+        self._raw: Rows | None = None
         self._trial_at_s = math.inf
         self._cut_s = 0.0
 
@@ -143,7 +142,7 @@ class Session:
     def raw(self, values: NDArray[Any], stamps_s: Floats) -> None:
         """The tracker's own rows. The samples that are made of them follow."""
         if self._raw:
-            self._record_raw(self._sittings.current)
+            self._record_unused_rows()
         self._raw = values, stamps_s
 
     def samples(self, samples: Samples) -> None:
@@ -151,17 +150,20 @@ class Session:
         self.sample_count += len(samples.t_us)
         if sittings.finishing and not len(samples := self._share(samples)):
             return
-        self._record_raw(sittings.current, len(samples.t_us))
-        sittings.current.samples(samples)
+        sittings.current.samples(samples, self._take_rows(len(samples.t_us)))
 
-    def _record_raw(self, sitting: Sitting, rows: int = FOREVER) -> None:
-        raw, self._raw = self._raw, None
-        if raw and sitting.recording:
-            values, stamps_s = raw
-            if rows < len(stamps_s):
-                self._raw = values[rows:], stamps_s[rows:]
-                values, stamps_s = values[:rows], stamps_s[:rows]
-            sitting.recording.recorder.raw(values, stamps_s)
+    def _take_rows(self, count: int) -> Rows | None:
+        rows, self._raw = self._raw, None
+        if rows is None or count >= len(rows[1]):
+            return rows
+        values, stamps_s = rows
+        self._raw = values[count:], stamps_s[count:]
+        return values[:count], stamps_s[:count]
+
+    def _record_unused_rows(self) -> None:
+        rows, self._raw = self._raw, None
+        if rows and (recording := self._sittings.current.recording):
+            recording.recorder.raw(*rows)
 
     def _share(self, samples: Samples) -> Samples:
         """Give earlier participants the samples up to their last trial's end, and return the rest."""
@@ -169,8 +171,7 @@ class Session:
             later = samples.t_us > sitting.latest_us
             theirs = int(later.argmax()) if later.any() else len(samples)
             if theirs:
-                self._record_raw(sitting, theirs)
-                sitting.samples(samples[:theirs])
+                sitting.samples(samples[:theirs], self._take_rows(theirs))
                 samples = samples[theirs:]
             if len(samples):
                 sitting.note(Silence(sitting.latest_us))
@@ -274,7 +275,7 @@ class Session:
         """Call about ten times a second."""
         sittings = self._sittings
         self.expire(now_s)
-        self._record_raw(sittings.current)
+        self._record_unused_rows()
         if (recording := sittings.current.recording) and recording.file.gone:
             sittings.replace_file()
             if sittings.current.claimed and self.client_trial:
@@ -288,13 +289,13 @@ class Session:
     # Ending
 
     def _end(self, settings: Settings | None = None) -> None:
-        self._record_raw(self._sittings.current)
+        self._record_unused_rows()
         self._sittings.end(settings)
         self.client_trial, self.sample_count = None, 0
 
     def restart(self) -> None:
         """Go on after a fault, with a new pipeline and file. The open trial ends as interrupted."""
-        self._record_raw(self._sittings.current)
+        self._record_unused_rows()
         self._sittings.restart()
 
     def close(self) -> list[str]:
