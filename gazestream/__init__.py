@@ -3,6 +3,8 @@
 Each name is imported when it is first used, so that `gazestream.client` needs only websockets.
 """
 
+from __future__ import annotations
+
 from importlib import import_module
 from typing import TYPE_CHECKING
 

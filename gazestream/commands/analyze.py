@@ -33,8 +33,10 @@ def analyze(
 ) -> None:
     """Turn recordings into tables of trials, fixations, AOIs and reading measures."""
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    from gazestream.core.jit import load_without_blas
     from gazestream.offline.study import Study
 
+    load_without_blas()
     study = Study(inputs if len(inputs) > 1 else inputs[0], out, options)
     outcomes = []
     for outcome in study.run():

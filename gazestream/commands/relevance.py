@@ -48,7 +48,7 @@ def evaluate(
         Path | None, typer.Option(metavar="DIR", help="Gets report.html and results.json.")
     ] = None,
     model: Annotated[
-        str | None, typer.Option(metavar="FILE", help="Score this model as it is, or the word 'shipped'.")
+        str | None, typer.Option(metavar="FILE", help="Score this model as it is: a file, shipped or pascal.")
     ] = None,
     methods: Annotated[
         list[str] | None,

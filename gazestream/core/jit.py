@@ -3,7 +3,9 @@
 numba checks only a kernel's own file for changes, so keep a kernel and the kernels it calls in one file.
 """
 
+import sys
 from collections.abc import Callable
+from importlib import import_module
 from typing import Any, TypeVar, cast
 
 import numba
@@ -24,3 +26,17 @@ def batch_kernel(function: F) -> F:
 def inlined(function: F) -> F:
     """For a kernel's innermost step, where counting references to its arrays costs more than its work."""
     return cast(F, numba.njit(error_model="numpy", inline="always")(function))
+
+
+def load_without_blas() -> None:
+    """Spare a short command a tenth of a second. Call it before any kernel runs or any thread starts.
+
+    numba imports scipy.linalg to learn whether `np.convolve` can use BLAS, which no kernel here calls.
+    """
+    if "scipy.linalg" in sys.modules:
+        return
+    sys.modules["scipy.linalg"] = cast(Any, None)  # Python's way to make an import fail.
+    try:
+        import_module("numba.np.arraymath")
+    finally:
+        del sys.modules["scipy.linalg"]

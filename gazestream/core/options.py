@@ -110,7 +110,10 @@ class SettingsOptions(FixationOptions, RepeatOptions, EndingOptions, total=False
 
     alpha: Annotated[float | None, Help("The SR's learning rate.  [default: 0.233]")]
     gamma: Annotated[float | None, Help("The SR's discount factor.  [default: 0.255]")]
-    model: Annotated[PathName | None, Help("A model from 'gazestream relevance train'.", "FILE")]
+    model: Annotated[
+        PathName | None,
+        Help("A model from 'gazestream relevance train', or pascal for lists of short titles.", "FILE"),
+    ]
     sr_model: Annotated[PathName | None, Help("A model from 'gazestream sr fit'.", "FILE")]
     analyses: Annotated[
         Names | None,

@@ -7,12 +7,12 @@ from typing import Generic, NamedTuple, TypeVar
 
 from gazestream.core.errors import listed
 from gazestream.offline.analysis import AnalysedTrial, Analysis
-from gazestream.offline.selection import Selection
+from gazestream.offline.selection import DUPLICATE, Selection
 from gazestream.recordings.files import stem
 
 T = TypeVar("T")
 
-DUPLICATE, REPLAYED, SIMULATED = "given twice", "replayed", "simulated"
+REPLAYED, SIMULATED = "replayed", "simulated"
 _BOTH = "simulated and replayed"
 NOT_REAL_OR_DISTINCT = (DUPLICATE, REPLAYED, SIMULATED, _BOTH)
 # From the best origin to the worst. None is a person's gaze as it was first recorded.

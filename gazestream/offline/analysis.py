@@ -24,16 +24,17 @@ from gazestream.core.events import (
 )
 from gazestream.core.inputs import Break, End, Entry, Review, Source, TrialStart
 from gazestream.core.layout import Layout
-from gazestream.core.samples import Samples, Screen, to_us
+from gazestream.core.samples import Floats, Samples, Screen, to_s, to_us
 from gazestream.core.settings import Settings
 from gazestream.offline.gaze import KeptGaze
 from gazestream.offline.selection import Selection
-from gazestream.offline.timeline import Timeline, claim_by_time
+from gazestream.offline.timeline import Timeline, across_reset_ms, claim_by_time
 from gazestream.offline.trial_text import TrialText
-from gazestream.pipeline.history import BLOCK, FOREVER
+from gazestream.pipeline.history import BLOCK, FOREVER, NEVER
 from gazestream.pipeline.pipeline import Pipeline
 from gazestream.pipeline.trial import TrialState
 from gazestream.recordings.recording import Recording
+from gazestream.tables.textfile import looks_garbled
 
 BAD = "bad"
 """The cause of exclusion of a trial that the operator marked as bad."""
@@ -49,7 +50,8 @@ class AnalysedTrial:
     `layouts` pairs each layout with the time from which it holds. `fixations` began in the trial, and
     `pupil_lag` has the largest pupil 0.5 to 1.5 s after the start of each. `stays` are the stretches of
     fixations on one place within the trial, the one under way at its start included.
-    `note` is the operator's.
+    `note` is the operator's. Only if the clock was reset in the trial, `first_start_s` is its start as the
+    first clock told it.
     """
 
     result: TrialResult
@@ -59,6 +61,13 @@ class AnalysedTrial:
     stays: list[FixationEnd]
     text: TrialText
     note: str | None = None
+    first_start_s: float | None = None
+
+    def since_start_ms(self, times_s: Floats) -> Floats:
+        """How far into the trial these events came, which are in their order. NaN if that is unknown."""
+        if self.first_start_s is None:
+            return ((times_s - self.result.start_s) * 1000).round(3)
+        return across_reset_ms(times_s, self.first_start_s, self.result)
 
 
 @dataclass
@@ -123,9 +132,21 @@ def analyse(
             {"trial": result.trial, "cause": result.excluded} for result in results if result.excluded
         ],
         "simulated": analysis.simulated,
-        "notes": [*recording.notes, *run.pipeline.faults.values()],
+        "notes": [*recording.notes, *run.pipeline.faults.values(), *_garbled(analysis.trials)],
     }
     return analysis
+
+
+def _garbled(trials: list[AnalysedTrial]) -> list[str]:
+    """A note if the trials' names, variables or words seem to have been read in the wrong code page."""
+    texts: list[str] = []
+    for trial in trials:
+        result = trial.result
+        texts += [result.trial, result.participant or "", *map(str, result.variables.values())]
+        texts += [*trial.text.aois, *trial.text.texts]
+    if example := next(filter(looks_garbled, texts), None):
+        return [f"text such as {example[:40]!r} looks garbled; save the file that holds it as UTF-8"]
+    return []
 
 
 def _entries(recording: Recording) -> Iterator[Entry]:
@@ -183,7 +204,7 @@ class _Run:
             elif isinstance(event, TrialReviewed):
                 self._review(event)
             elif isinstance(event, FixationEnd) and event.resting:
-                continue  # It tells clients again of a fixation that has its own event.
+                continue  # The rest of a fixation that a trial's end cut, and that has its event.
             elif (timeline := self._timelines.get(type(event))) is not None:
                 timeline.add(event, self._known_trial(event))
         if isinstance(entry, Samples):
@@ -242,6 +263,7 @@ class _Run:
             result, layouts if self._keep_layouts else layouts[:1], state.fixations, [], stays, text
         )
         trial.note = self._early_notes.pop(identity, None)
+        trial.first_start_s = to_s(state.start.t_us) if state.from_us == NEVER else None
         analysis.trials.append(trial)
         self._by_identity[identity] = trial
 

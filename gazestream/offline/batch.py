@@ -15,6 +15,7 @@ from gazestream.offline.inputs import Inputs, find_files, reading_from
 from gazestream.offline.selection import Selection
 from gazestream.pipeline.configuration import choices_from, resolve
 from gazestream.recordings.files import read_recording
+from gazestream.recordings.recording import NotARecordingError
 
 T = TypeVar("T")
 
@@ -40,7 +41,8 @@ class Analyser:
             return analyse(recording, settings, self.selection, file.name, keep_gaze, keep_layouts)
         except GazestreamError as error:
             message = str(error)
-            raise InputError(message if file.path.name in message else f"{file.path}: {message}") from None
+            kind = NotARecordingError if isinstance(error, NotARecordingError) else InputError
+            raise kind(message if file.path.name in message else f"{file.path}: {message}") from None
         except MemoryError:
             raise InputError(
                 f"{file.path} is too large for the memory at hand; close other programs, or split the file"

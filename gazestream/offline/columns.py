@@ -1,6 +1,7 @@
 """What the tables share: the columns that name a trial, and columns made of values of any kind."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from operator import attrgetter
 from typing import Any, TypeAlias
 
 import polars as pl
@@ -35,8 +36,13 @@ def free_columns(rows: Sequence[Mapping[str, Any]], taken: Collection[str], pref
 
 
 def column_of(name: str, values: Sequence[Any]) -> pl.Series:
-    """Numbers if all are numbers, true and false if all are such, and otherwise text."""
+    """Numbers if all are numbers, true and false if all are such, and otherwise text.
+
+    Python writes None for a response that never came. Among texts, that may be a condition's name.
+    """
     kinds = {_kind(value) for value in values if value is not None}
+    if str in kinds and len(kinds) > 1 and {value for value in values if _kind(value) is str} == {"None"}:
+        return column_of(name, [None if value == "None" else value for value in values])
     if not kinds:
         return pl.Series(name, values, pl.Null)
     for allowed, dtype in (({bool}, pl.Boolean), ({int}, pl.Int64), ({int, float}, pl.Float64)):
@@ -68,7 +74,7 @@ def flattened(parts: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 def fields_of(structs: Iterable[object], schema: Schema) -> pl.DataFrame:
     """A row for each event, with the schema's names as its columns."""
     rows = list(structs)
-    return pl.DataFrame({name: [getattr(row, name) for row in rows] for name in schema}, schema)
+    return pl.DataFrame({name: list(map(attrgetter(name), rows)) for name in schema}, schema)
 
 
 def stacked(tables: Sequence[pl.DataFrame]) -> pl.DataFrame:

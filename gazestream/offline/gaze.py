@@ -1,5 +1,6 @@
 """Keeps the samples as the pipeline saw them: the eyes merged, lost gaze blank, and drift corrected."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -8,7 +9,7 @@ from numpy.typing import NDArray
 
 from gazestream.core.events import TrialResult
 from gazestream.core.layout import Aoi
-from gazestream.core.samples import Floats, Ints, to_us
+from gazestream.core.samples import Floats, Ints, to_s, to_us
 from gazestream.pipeline.history import NEVER
 from gazestream.pipeline.pipeline import Pipeline
 from gazestream.pipeline.trial import TrialState
@@ -32,6 +33,7 @@ class _TrialEnd(NamedTuple):
     blocks: int
     clock: int
     was_reset: bool
+    first_start_us: int
 
 
 class KeptGaze:
@@ -54,24 +56,34 @@ class KeptGaze:
             shown.append((t_s, aois))
 
     def end_trial(self, trial: TrialState) -> None:
-        self._ends.append(_TrialEnd(len(self._blocks), self._history.first, trial.from_us == NEVER))
+        self._ends.append(
+            _TrialEnd(len(self._blocks), self._history.first, trial.from_us == NEVER, trial.start.t_us)
+        )
 
-    def by_trial(self, results: Sequence[TrialResult]) -> Iterator[tuple[int | None, Block]]:
-        """All samples in their order, in blocks, each with its trial's place or None between trials."""
-        spans: dict[int, list[tuple[int, int, int]]] = {}
+    def by_trial(self, results: Sequence[TrialResult]) -> Iterator[tuple[int | None, float, Block]]:
+        """All samples in their order, in blocks, each with its trial's place and start on the block's clock.
+
+        Between trials these are None and NaN.
+        """
+        spans: dict[int, list[tuple[int, float, int, int]]] = {}
         for trial, result in enumerate(results):
-            for number, start, stop in self._spans_of(result, self._ends[trial]):
-                spans.setdefault(number, []).append((trial, start, stop))
+            end = self._ends[trial]
+            own = list(self._spans_of(result, end))
+            starts_s = {self._clocks[number]: to_s(end.first_start_us) for number, _, _ in own[-1:]}
+            starts_s[end.clock] = result.start_s
+            for number, start, stop in own:
+                start_s = starts_s.get(self._clocks[number], math.nan)
+                spans.setdefault(number, []).append((trial, start_s, start, stop))
         for number, block in enumerate(self._blocks):
             done = 0
-            for trial, start, stop in spans.get(number, ()):
+            for trial, start_s, start, stop in spans.get(number, ()):
                 if start > done:
-                    yield None, block.part(done, start)
+                    yield None, math.nan, block.part(done, start)
                 if stop > max(start, done):
-                    yield trial, block.part(max(start, done), stop)
+                    yield trial, start_s, block.part(max(start, done), stop)
                 done = max(done, start, stop)
             if done < len(block.t_us):
-                yield None, block.part(done, len(block.t_us))
+                yield None, math.nan, block.part(done, len(block.t_us))
 
     def _keep(self, t_us: Ints, x_px: Floats, y_px: Floats) -> None:
         pupil = self._history.between(int(t_us[0]), int(t_us[-1]))[3]

@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 from gazestream.core.errors import InputError
 from gazestream.core.options import FileOptions, MessageOptions, PathName, pairs_from, path_from, screen_from
-from gazestream.recordings.files import ReadOptions, stem
+from gazestream.recordings.files import ReadOptions
 from gazestream.recordings.messages.marks import Marks
 
 Inputs: TypeAlias = PathName | Iterable[PathName]
@@ -17,6 +17,13 @@ Inputs: TypeAlias = PathName | Iterable[PathName]
 _TRACKER_SUFFIXES = {".asc", ".edf", ".xdf", ".xdfz"}
 _BIDS = re.compile(r"_recording-eye\d*_physio\.tsv")
 _TABLE_SUFFIXES = {".csv", ".tsv", ".txt", ".xls", ".gzd", ".gazedata"}
+_BETTER_ENDINGS = (
+    (".edf", ".asc"),
+    (".edf", ".asc.gz"),
+    (".gz", ""),
+    ("_fixations.csv", "_all_gaze.csv"),  # Gazepoint
+    ("fxd.txt", "gzd.txt"),  # ClearView
+)
 
 
 def reading_from(options: FileOptions) -> ReadOptions:
@@ -35,17 +42,22 @@ def marks_from(options: MessageOptions) -> Marks:
     return Marks(options.get("trial_start"), options.get("trial_onset"), options.get("trial_end"))
 
 
+def paths_from(inputs: Inputs) -> list[Path]:
+    """One input or several, as a list."""
+    return [Path(inputs)] if isinstance(inputs, str | PathLike) else list(map(Path, inputs))
+
+
 def find_files(inputs: Inputs) -> list[Path]:
     """The files that the inputs name, each once. An input is a file, a folder or a pattern such as `*.asc`.
 
     Patterns are expanded here because PowerShell and Python do not expand them.
     """
-    given = [inputs] if isinstance(inputs, str | PathLike) else list(inputs)
+    given = paths_from(inputs)
     if not given:
         raise InputError("give at least one file or folder")
     files: dict[Path, Path] = {}
     for name in given:
-        for path in _matches(Path(name)):
+        for path in _matches(name):
             for file in _recordings_in(path) if path.is_dir() else [path]:
                 files.setdefault(file.resolve(), file)
     return list(files.values())
@@ -74,10 +86,15 @@ def _recordings_in(folder: Path) -> list[Path]:
         found = [path for path in files if _suffix(path) in _TABLE_SUFFIXES and path.parent not in results]
     if not found:
         raise InputError(f"the folder {folder} has no ASC, EDF or XDF file, and no table")
-    # An EDF file and the ASC file made from it are one recording.
-    converted = {(path.parent, stem(path).casefold()) for path in found if _suffix(path) == ".asc"}
-    found = [p for p in found if _suffix(p) != ".edf" or (p.parent, stem(p).casefold()) not in converted]
+    names = {(path.parent, path.name.casefold()) for path in found}
+    found = [path for path in found if not any((path.parent, name) in names for name in _twins(path))]
     return sorted(found, key=_in_counting_order)
+
+
+def _twins(path: Path) -> list[str]:
+    """The names of files that would hold the same recording as this one, in a better form."""
+    name = path.name.casefold()
+    return [name.removesuffix(own) + better for own, better in _BETTER_ENDINGS if name.endswith(own)]
 
 
 def _suffix(path: Path) -> str:

@@ -1,10 +1,10 @@
 """Writes a folder of results."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import msgspec
 import polars as pl
@@ -12,9 +12,11 @@ import polars as pl
 from gazestream.core.events import to_json
 from gazestream.offline.analysis import Analysis
 from gazestream.offline.folders import InputFile, digest
+from gazestream.offline.tables import as_copy
 from gazestream.tables.writing import csv_cell, write_csv, write_csv_parts
 
 SAMPLES_FILE, REPORT_FILE, STUDY_FILE = "samples.csv", "report.html", "study.html"
+_BLOCK_BYTES = 1 << 22
 
 
 class Output:
@@ -52,14 +54,15 @@ class Output:
         with self.file(SAMPLES_FILE) as path:
             write_csv_parts(parts, path)
 
-    def join_samples(self, folders: Mapping[str, Path]) -> None:
+    def join_samples(self, folders: Mapping[str, Path], copies: Collection[str]) -> None:
         """Copy the samples of each input, by its label, from its folder. They may not all fit in memory."""
         with self.file(SAMPLES_FILE) as path, path.open("wb") as joined:
             for number, (label, folder) in enumerate(folders.items()):
                 with (folder / SAMPLES_FILE).open("rb") as source:
-                    header = source.readline()
+                    header, cell = source.readline(), csv_cell(label) + b","
                     joined.write(b"" if number else b"file," + header)
-                    joined.writelines(_after_cell(csv_cell(label), source))
+                    for rows in _whole_rows(source):
+                        joined.write(_after_cell(cell, _excluded(header, rows) if label in copies else rows))
 
     def write_results(self, analysis: Analysis, summary: dict[str, Any]) -> None:
         with self.file("trials.jsonl") as path, path.open("wb") as file:
@@ -77,10 +80,20 @@ def summary_of(analysis: Analysis, file: InputFile) -> dict[str, Any]:
     return msgspec.json.decode(to_json(analysis.summary | facts | methods), type=dict[str, Any])
 
 
-def _after_cell(cell: bytes, lines: Iterable[bytes]) -> Iterator[bytes]:
-    """Put a cell before each row. A line that begins within quotes continues the row before it."""
-    quoted = False
-    for line in lines:
-        yield line if quoted else cell + b"," + line
-        if b'"' in line and line.count(b'"') % 2:
-            quoted = not quoted
+def _whole_rows(source: BinaryIO) -> Iterator[bytes]:
+    """A CSV file in blocks. A line that ends within quotes does not end a row."""
+    while block := source.read(_BLOCK_BYTES) + source.readline():
+        while block.count(b'"') % 2 and (line := source.readline()):
+            block += line
+        yield block
+
+
+def _excluded(header: bytes, rows: bytes) -> bytes:
+    return as_copy(pl.read_csv(header + rows, infer_schema=False)).write_csv(include_header=False).encode()
+
+
+def _after_cell(cell: bytes, rows: bytes) -> bytes:
+    """Put a cell before each row. Every other piece between quotes is within a cell."""
+    pieces = rows.split(b'"')
+    pieces[::2] = [piece.replace(b"\n", b"\n" + cell) for piece in pieces[::2]]
+    return cell + b'"'.join(pieces).removesuffix(cell)

@@ -61,7 +61,7 @@ def region_tables(trials: Sequence[AnalysedTrial]) -> tuple[pl.DataFrame, pl.Dat
     reading = reading.with_columns(
         pl.col("skipped").fill_null(True), pl.col(*_OVERALL, *_COUNTS).fill_null(0)
     )
-    rounded = pl.col(pl.Float64).round(6)
+    rounded = pl.col(pl.Float64).round(6).fill_nan(None)
     return pl.DataFrame(areas, AOIS, orient="row").with_columns(rounded), reading.with_columns(rounded)
 
 
@@ -119,23 +119,14 @@ def _word_columns(index: int, text: TrialText, texts: list[str]) -> dict[str, Se
 def _area_rows(trial: AnalysedTrial) -> list[tuple[Any, ...]]:
     result, stays, text = trial.result, trial.stays, trial.text
     fixating_ms = sum(stay.duration_ms for stay in stays)
+    starts_ms = trial.since_start_ms(np.array([stay.start_s for stay in stays])).tolist()
     judged = {sentence.name: sentence for sentence in result.relevance.sentences} if result.relevance else {}
 
     def dwell(area: Measures) -> tuple[Any, ...]:
         share = area.total_ms / fixating_ms if fixating_ms else None
         if not area.fixations:
             return 0.0, share, 0, 0, None, None
-        start_s = stays[area.first].start_s
-        latency_ms = round(1000 * (start_s - result.start_s), 3)
-        known = result.start_s <= start_s <= result.end_s  # It is not after a reset of the clock.
-        return (
-            area.total_ms,
-            share,
-            area.fixations,
-            area.visits,
-            latency_ms if known else None,
-            area.first_visit_ms,
-        )
+        return area.total_ms, share, area.fixations, area.visits, starts_ms[area.first], area.first_visit_ms
 
     rows = []
     if text.aois:

@@ -5,6 +5,8 @@ from gazestream.core.options import TrialOptions, names_from
 
 BY_NAME = "by_name"
 """The cause of exclusion of a trial that the user left out."""
+DUPLICATE = "given twice"
+"""The cause of exclusion of a trial's second copy."""
 
 
 class Selection:

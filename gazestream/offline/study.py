@@ -9,16 +9,17 @@ from typing import Any
 import polars as pl
 from typing_extensions import Unpack
 
-from gazestream.core.errors import GazestreamError, InputError
+from gazestream.core.errors import GazestreamError, InputError, listed
 from gazestream.core.options import AnalyzeOptions, PathName, check_options, path_from
 from gazestream.offline.analysis import Analysis
 from gazestream.offline.batch import Analyser, map_files
 from gazestream.offline.columns import stacked
 from gazestream.offline.folders import InputFile, describe, folders_for
-from gazestream.offline.inputs import Inputs, find_files
+from gazestream.offline.inputs import Inputs, find_files, paths_from
 from gazestream.offline.outputs import REPORT_FILE, SAMPLES_FILE, STUDY_FILE, Output, summary_of
 from gazestream.offline.results import Results
-from gazestream.offline.tables import Tables
+from gazestream.offline.tables import Tables, as_copy
+from gazestream.recordings.recording import NotARecordingError
 
 
 def analyze(inputs: Inputs, *, out: PathName | None = None, **options: Unpack[AnalyzeOptions]) -> Results:
@@ -51,6 +52,7 @@ class Outcome:
     tables: dict[str, pl.DataFrame] = field(default_factory=dict)
     summary: dict[str, Any] = field(default_factory=dict)
     selected_by: set[str] = field(default_factory=set)
+    is_recording: bool = True
 
 
 class Study:
@@ -58,13 +60,16 @@ class Study:
 
     def __init__(self, inputs: Inputs, out: Path | None, options: AnalyzeOptions) -> None:
         self._analyser = Analyser(options)
-        self._files = describe(find_files(inputs))
+        self._given = paths_from(inputs)
+        self._files = describe(find_files(self._given))
         self._out = out
         self._participant = options.get("participant")
         self._pictures = path_from(options.get("pictures"))
         self._report = bool(options.get("report") or self._pictures)
         self._samples = bool(options.get("samples") and out)
         self.joined = not isinstance(inputs, str | PathLike) or self._files[0].path != Path(inputs)
+        self._analysed: list[InputFile] = []
+        self._copies: set[InputFile] = set()
         self.notes: list[str] = []
         self.errors: list[str] = []
         if self._pictures and not self._pictures.is_dir():
@@ -76,14 +81,26 @@ class Study:
         self._folders = dict(zip(self._files, folders_for(self._files, out), strict=True)) if out else {}
 
     def run(self) -> Iterator[Outcome]:
-        return map_files(self._do_file, self._files)
+        """A folder's tables that hold no gaze, such as scores, are passed over unless there is no other."""
+        others = []
+        for outcome in map_files(self._do_file, self._files):
+            if outcome.is_recording or outcome.file.path in self._given:
+                yield outcome
+            else:
+                others.append(outcome)
+        if len(others) == len(self._files):
+            yield from others
+        elif others:
+            labels = listed(outcome.file.label for outcome in others)
+            self.notes.append(f"files without gaze were passed over: {labels}. Give one alone to see why")
 
     def finish(self, outcomes: Sequence[Outcome]) -> Results:
         """Join the tables of files that were analysed, of which there must be one."""
         self._analyser.selection.check_used({name for outcome in outcomes for name in outcome.selected_by})
-        self._note_copies(outcomes)
+        self._analysed = [outcome.file for outcome in outcomes]
+        self._find_copies()
         joined = {
-            name: stacked([_with_file(outcome.tables[name], outcome.file) for outcome in outcomes])
+            name: stacked([self._for_joining(outcome.tables[name], outcome.file) for outcome in outcomes])
             for name in outcomes[0].tables
         }
         if self._out:
@@ -106,7 +123,7 @@ class Study:
             if folder:
                 outcome.errors = self._write_folder(Output(folder), outcome, analysis, tables)
         except (GazestreamError, OSError) as error:
-            return Outcome(file, folder, [str(error)])
+            return Outcome(file, folder, [str(error)], is_recording=not isinstance(error, NotARecordingError))
         return outcome
 
     def _tables_of(self, analysis: Analysis, file: InputFile) -> Tables:
@@ -138,7 +155,7 @@ class Study:
         if self.joined:
             output.write_tables(joined)
             if self._samples:
-                output.join_samples(folders)
+                output.join_samples(folders, {file.label for file in self._copies})
             elif has_earlier:
                 output.remove(SAMPLES_FILE)
         elif has_earlier:
@@ -156,24 +173,23 @@ class Study:
             output.remove(STUDY_FILE)
         self.errors += output.errors
 
-    def _note_copies(self, outcomes: Sequence[Outcome]) -> None:
+    def _find_copies(self) -> None:
         firsts: dict[str | None, InputFile] = {}
-        for outcome in outcomes:
-            first = firsts.setdefault(outcome.file.content_id, outcome.file)
-            if first != outcome.file:
+        for file in self._analysed:
+            if (first := firsts.setdefault(file.content_id, file)) != file:
+                self._copies.add(file)
                 self.notes.append(
-                    f"{outcome.file.label} is a copy of {first.label}, so its trials are there twice"
+                    f"{file.label} is a copy of {first.label}, so the joined tables exclude its trials"
                 )
+
+    def _for_joining(self, table: pl.DataFrame, file: InputFile) -> pl.DataFrame:
+        table = as_copy(table) if file in self._copies else table
+        return table.select(pl.repeat(file.label, pl.len(), dtype=pl.String).alias("file"), pl.all())
 
     def _read_samples(self) -> pl.DataFrame:
         parts = []
-        for file in self._files:
-            samples = self._tables_of(
-                self._analyser.analyse(file, keep_gaze=True, keep_layouts=False), file
-            ).samples()
-            parts += [_with_file(part, file) if self.joined else part for part in samples]
+        for file in self._analysed:
+            analysis = self._analyser.analyse(file, keep_gaze=True, keep_layouts=False)
+            samples = self._tables_of(analysis, file).samples()
+            parts += [self._for_joining(part, file) if self.joined else part for part in samples]
         return pl.concat(parts)
-
-
-def _with_file(table: pl.DataFrame, file: InputFile) -> pl.DataFrame:
-    return table.select(pl.repeat(file.label, pl.len(), dtype=pl.String).alias("file"), pl.all())

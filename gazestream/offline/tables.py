@@ -22,6 +22,7 @@ from gazestream.offline.columns import (
     free_columns,
 )
 from gazestream.offline.samples import sample_tables
+from gazestream.offline.selection import DUPLICATE
 from gazestream.offline.timeline import Timeline
 from gazestream.offline.word_features import word_table
 
@@ -63,15 +64,17 @@ class Tables:
         self._analysis = analysis
         results = [trial.result for trial in analysis.trials]
         participants = {result.participant or participant for result in results} or {participant}
-        self._only_participant = participants.pop() if len(participants) == 1 else None
+        only_participant = participants.pop() if len(participants) == 1 else None
         self._variables = [_variables_of(result) for result in results]
         origin = "simulated" if analysis.simulated else "replayed" if analysis.copy else None
         rows = []
         for index, result in enumerate(results, 1):
-            names = result.participant or participant, result.trial, result.item, index
-            rows.append((*names, result.excluded is None, result.excluded, origin, result.correct))
+            outcome = result.excluded is None, result.excluded, origin, _correct(result)
+            rows.append((result.participant or participant, result.trial, result.item, index, *outcome))
         self._trials = pl.DataFrame(rows, NAMES | OUTCOME, orient="row")
-        self._starts_s = pl.Series([None, *(result.start_s for result in results)], dtype=pl.Float64)
+        between_trials = pl.DataFrame({"participant": [only_participant]}, {"participant": pl.String})
+        names = self._trials.select(*NAMES, "included", "excluded")
+        self._names_by_index = pl.concat([between_trials, names], how="diagonal")
 
     def all(self) -> dict[str, pl.DataFrame]:
         """Each table but the samples, by its name."""
@@ -100,10 +103,7 @@ class Tables:
 
     def _named(self, table: pl.DataFrame) -> pl.DataFrame:
         """Put the trial's names and outcome before each row."""
-        named = table.join(self._trials.drop("origin", "correct"), INDEX, "left", maintain_order="left")
-        named = named.with_columns(pl.col("participant").fill_null(pl.lit(self._only_participant, pl.String)))
-        first = [*NAMES, "included", "excluded"]
-        return named.select(*first, pl.exclude(first))
+        return self._names_by_index[table[INDEX].fill_null(0)].hstack(table.drop(INDEX))
 
     def _with_variables(self, table: pl.DataFrame) -> pl.DataFrame:
         named = self._named(table)
@@ -114,8 +114,14 @@ class Tables:
     def _timed(self, timeline: Timeline[Any], table: pl.DataFrame, time: str = "start_s") -> pl.DataFrame:
         """Add each event's trial, and its time since that began."""
         index = pl.Series(INDEX, timeline.trials, pl.Int64) + 1
-        trial_ms = ((table[time] - self._starts_s.gather(index.fill_null(0))) * 1000).round(3)
-        return table.hstack([index, trial_ms.alias("trial_ms")])
+        rows_of_trial: dict[int, list[int]] = {}
+        for row, trial in enumerate(timeline.trials):
+            if trial is not None:
+                rows_of_trial.setdefault(trial, []).append(row)
+        times_s, trial_ms = table[time].to_numpy(), np.full(len(table), np.nan)
+        for trial, rows in rows_of_trial.items():
+            trial_ms[rows] = self._analysis.trials[trial].since_start_ms(times_s[rows])
+        return table.hstack([index, pl.Series("trial_ms", trial_ms, nan_to_null=True)])
 
     def _trial_table(self) -> pl.DataFrame:
         trials = self._analysis.trials
@@ -140,10 +146,24 @@ class Tables:
         return table.hstack(free_columns(fields, {"file", "type", *NAMES, *OUTCOME}, "plugin_"))
 
 
+def as_copy(table: pl.DataFrame) -> pl.DataFrame:
+    """The table of a file that is there twice, with its trials excluded."""
+    in_trial = pl.col(INDEX).is_not_null()
+    return table.with_columns(
+        included=pl.when(in_trial).then(False), excluded=pl.when(in_trial).then(pl.lit(DUPLICATE))
+    )
+
+
 def _variables_of(result: TrialResult) -> Variables:
-    """A trial's variables, but for those that only repeat one of its names."""
-    names = {"participant": result.participant, "trial": result.trial, "item": result.item}
-    return {name: value for name, value in result.variables.items() if str(value) != names.get(name)}
+    """A trial's variables, but for those that only repeat its participant or item."""
+    names = {"participant": result.participant, "item": result.item}
+    return {name: value for name, value in result.variables.items() if str(value) != names.get(name.lower())}
+
+
+def _correct(result: TrialResult) -> bool | None:
+    """As the trial's end said, or else as a variable of that name does, such as OpenSesame's."""
+    variable = result.variables.get("correct")
+    return bool(variable) if result.correct is None and variable in (0, 1) else result.correct
 
 
 def _trial_row(trial: AnalysedTrial) -> tuple[Any, ...]:

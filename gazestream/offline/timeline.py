@@ -6,7 +6,10 @@ from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
+import numpy as np
+
 from gazestream.core.events import Blink, Saccade, TrialResult
+from gazestream.core.samples import Floats
 
 E = TypeVar("E")
 
@@ -49,3 +52,18 @@ def claim_by_time(timeline: Timeline[Saccade] | Timeline[Blink], trial: int, res
             return
         if not same_clock or event.start_s < result.end_s:
             timeline.trials[place] = trial
+
+
+def across_reset_ms(times_s: Floats, first_start_s: float, result: TrialResult) -> Floats:
+    """How far into a trial its events came, in their order, when the clock was reset during it.
+
+    The trial began at `first_start_s` on the first clock, and the result's times are on the last. An event
+    that could be on both clocks, or on neither, gets NaN.
+    """
+    duration_s = result.end_s - result.start_s
+    on_first_s, on_last_s = times_s - first_start_s, times_s - result.start_s
+    steps_back = np.cumsum(np.diff(times_s, prepend=-np.inf) < 0)
+    fits_first = (steps_back == 0) & (on_first_s >= 0) & (on_first_s <= duration_s)
+    fits_last = (steps_back == steps_back.max(initial=0)) & (on_last_s >= 0) & (on_last_s <= duration_s)
+    since_s = np.select([fits_first & ~fits_last, fits_last & ~fits_first], [on_first_s, on_last_s], np.nan)
+    return (since_s * 1000).round(3)

@@ -9,7 +9,7 @@ from gazestream.core.errors import InputError, listed
 from gazestream.core.options import Names, names_from
 from gazestream.core.settings import Settings
 from gazestream.pipeline.analyses import installed
-from gazestream.relevance.model import load_model, shipped_document
+from gazestream.relevance.model import SHIPPED_MODELS, load_model, shipped_document
 from gazestream.sr.participants import Participants
 
 MAX_MODEL_BYTES = 256 * 2**20
@@ -53,6 +53,8 @@ def _analyses_from(given: Names) -> tuple[str, ...]:
 
 
 def _read_model(path: Path, name: str) -> dict[str, Any]:
+    if name == "model" and str(path) in SHIPPED_MODELS and not path.is_file():
+        return shipped_document(str(path))
     from gazestream.tables.textfile import read_text  # Not above: the service need not load polars.
 
     text = read_text(path, MAX_MODEL_BYTES)

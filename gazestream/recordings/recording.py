@@ -3,12 +3,17 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from gazestream.core.errors import InputError
 from gazestream.core.inputs import Entry, Note, Row, TrialEnd
 from gazestream.core.samples import Samples, Screen
 from gazestream.core.settings import Settings
 
 WHOLE_RECORDING = "1"
 """The name of the one trial of a recording that marks none."""
+
+
+class NotARecordingError(InputError):
+    """A file is of no format that holds gaze. Among a folder's files, that is no fault."""
 
 
 @dataclass

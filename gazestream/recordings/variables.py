@@ -4,7 +4,7 @@ import re
 
 from gazestream.core.inputs import Value
 
-_MISSING = frozenset(("", ".", "NA", "NaN", "nan", "n/a", "None", "UNDEFINED", "UNDEFINEDnull"))
+_MISSING = frozenset(("", ".", "NA", "NaN", "nan", "n/a", "UNDEFINED", "UNDEFINEDnull"))
 _WHOLE = re.compile(r"0|-?[1-9][0-9]{0,14}")
 _DECIMAL = re.compile(r"-?(0|[1-9][0-9]{0,14})\.[0-9]+([eE][+-]?[0-9]{1,2})?")
 

@@ -17,11 +17,13 @@ from gazestream.relevance.visits import LAST, UNKNOWN, Visits
 from gazestream.relevance.voting import EXPECTED, HIGHEST, LATEST, SLOTS, WEIGHTS, Head, vote, voting_head
 
 FOUND = "found"
+SHIPPED_MODELS = ("shipped", "pascal")
+"""The names that `--model` takes in place of a file. The first serves when none is given."""
 
 
-def shipped_document() -> dict[str, Any]:
-    """The model that serves when none is given."""
-    return msgspec.json.decode(Path(__file__).with_name("shipped.json").read_bytes(), type=dict[str, Any])
+def shipped_document(name: str = SHIPPED_MODELS[0]) -> dict[str, Any]:
+    """One of the models that come with gazestream."""
+    return msgspec.json.decode(Path(__file__).with_name(f"{name}.json").read_bytes(), type=dict[str, Any])
 
 
 def load_model(document: dict[str, Any]) -> "Model":

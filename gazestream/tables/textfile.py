@@ -4,6 +4,7 @@ import codecs
 import gzip
 import locale
 import math
+import re
 import unicodedata
 import zlib
 from collections.abc import Iterator
@@ -26,6 +27,16 @@ _ENCODINGS = ["utf_8", "utf_16", _CODE_PAGE, "latin_1"]
 _LOOKALIKES = str.maketrans("\u00a0\u202f", "  ", "\u200b\ufeff") | {
     0xFF10 + n: ord("0") + n for n in range(10)
 }
+# Western words never have five such signs in a row. Cyrillic, Greek, Hebrew, Arabic and East Asian words do,
+# when they are read as Windows-1252. Of Japanese kana, every other sign is one of two.
+_GARBLED = re.compile(
+    "[\x80-\x9f\xa1-\xff\u0152-\u0192\u02c6\u02dc\u2020\u2021\u2030]{5}|(?:[\u0192\u201a].){3}"
+)
+
+
+def looks_garbled(text: str) -> bool:
+    """Whether this seems to be another alphabet's "ANSI" text, read as Western."""
+    return not text.isascii() and bool(_GARBLED.search(text))
 
 
 def plain(name: str) -> str:

@@ -1,5 +1,6 @@
 """Writes tables that are safe to open in a spreadsheet."""
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -7,7 +8,8 @@ import polars as pl
 
 FORMULA_START = r"'*(?:\s*[=+\-@]|[\t\r])"
 """What gets an apostrophe. Text that has one there already gets another, so that it reads back the same."""
-_NO_FORMULA = r"^\s*(?:[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?|[=+\-@\s]*)$"
+_FORMULA = re.compile(FORMULA_START)
+_NO_FORMULA = re.compile(r"\s*[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?|[=+\-@\s]*")
 """A number, or signs with nothing to work on, such as the name of a fixation cross."""
 
 
@@ -31,14 +33,16 @@ def csv_cell(text: str) -> bytes:
 
 
 def _escaped(frame: pl.DataFrame) -> pl.DataFrame:
-    names = pl.DataFrame({"name": frame.columns}, {"name": pl.String}).select(_as_text(0)).to_series()
-    texts = [place for place, kind in enumerate(frame.dtypes) if kind in (pl.String, pl.Categorical, pl.Enum)]
-    frame = frame.with_columns(_as_text(place) for place in texts).fill_nan(None)
-    frame.columns = names.to_list()
-    return frame
+    """A long table has few distinct texts and hardly ever a formula, so each is looked at once."""
+    columns = []
+    for column in frame.get_columns():
+        if column.dtype == pl.String and column.null_count() < len(column):
+            formulas = list(filter(_is_formula, column.unique().drop_nulls().to_list()))
+            if formulas:
+                column = column.replace(formulas, ["'" + text for text in formulas])
+        columns.append(column.alias("'" + column.name) if _is_formula(column.name) else column)
+    return pl.DataFrame(columns).fill_nan(None)
 
 
-def _as_text(column: int) -> pl.Expr:
-    text = pl.nth(column).cast(pl.String)
-    is_safe = ~text.str.contains(f"^{FORMULA_START}") | text.str.contains(_NO_FORMULA)
-    return pl.when(is_safe).then(text).otherwise("'" + text)
+def _is_formula(text: str) -> bool:
+    return bool(_FORMULA.match(text)) and not _NO_FORMULA.fullmatch(text)

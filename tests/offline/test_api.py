@@ -213,3 +213,82 @@ def test_only_formulas_are_escaped_and_all_text_reads_back(tmp_path):
     assert written == [f"'{text}" for text in formulas] + plain
     read = read_table(tmp_path / "t.csv", ["name"]).text("name")
     assert [text.strip() for text in read] == [text.strip() for text in formulas + plain]
+
+
+def test_a_second_copy_of_a_file_is_excluded_from_the_joined_tables(study, tmp_path):
+    for name in "a.asc", "b.asc":
+        shutil.copy(study / "p01.asc", tmp_path / name)
+    out = tmp_path / "out"
+    results = gazestream.analyze(tmp_path, out=out, samples=True)
+    for table in results.reading, results.samples, pl.read_csv(out / "samples.csv", infer_schema_length=None):
+        outcomes = table.drop_nulls("trial_index").select("file", "included", "excluded").unique()
+        assert set(outcomes.rows()) == {("a.asc", True, None), ("b.asc", False, "given twice")}
+    assert pl.read_csv(out / "b/trials.csv")["included"].all()
+    assert results.notes == ["b.asc is a copy of a.asc, so the joined tables exclude its trials"]
+
+
+def test_joined_samples_keep_names_with_line_breaks_and_quotes(tmp_path):
+    for name in "ab":
+        rows = "".join(f'"{name} ""1""\n2",{t_ms},5,5\n' for t_ms in range(0, 40, 2))
+        (tmp_path / f"{name}.csv").write_text("trial,t_ms,x_px,y_px\n" + rows, newline="")
+    results = gazestream.analyze(tmp_path, out=tmp_path / "out", samples=True)
+    joined = pl.read_csv(tmp_path / "out/samples.csv").select("file", "trial")
+    assert joined.height == 40
+    assert joined.equals(results.samples.select("file", "trial"))
+
+
+def test_a_folders_other_tables_and_second_exports_are_passed_over(tmp_path):
+    (tmp_path / "scores.csv").write_text("participant,score\nann,3\n")
+    with pytest.raises(gazestream.InputError, match="not a gaze recording"):
+        gazestream.analyze(tmp_path)
+    for name in "ann_all_gaze.csv", "ann_fixations.csv":
+        (tmp_path / name).write_text("trial,start_ms,end_ms,x_px,y_px\n1,0,200,5,5\n")
+    results = gazestream.analyze(tmp_path)
+    assert results.trials["file"].to_list() == ["ann_all_gaze.csv"]
+    assert "passed over: 'scores.csv'" in results.notes[0]
+    with pytest.raises(gazestream.InputError, match="not a gaze recording"):
+        gazestream.analyze([tmp_path, tmp_path / "scores.csv"])
+
+
+@pytest.mark.parametrize(
+    ("name", "encoding", "garbled"),
+    [("Привет", "cp1251", True), ("テスト", "shift_jis", True), ("þýðing, pääöljy", "cp1252", False)],
+)
+@pytest.mark.skipif(sys.platform == "win32", reason="there, ANSI is the computer's own code page")
+def test_text_in_another_alphabets_code_page_gets_a_note(tmp_path, name, encoding, garbled):
+    (tmp_path / "p.csv").write_text(f"trial;start_ms;end_ms;x_px;y_px\n{name};0;200;5;5\n", encoding)
+    assert any("UTF-8" in note for note in gazestream.analyze(tmp_path).notes) == garbled
+
+
+def test_the_model_for_titles_is_chosen_by_name(study):
+    usual, shipped, pascal = (
+        gazestream.analyze(study / "p01.asc", model=name).summaries[0]["settings"]["model"]
+        for name in (None, "shipped", "pascal")
+    )
+    assert usual == shipped != pascal
+
+
+_REPORT_ROWS = (
+    {"TRIAL_INDEX": 1, "INDEX": 1, "START": 20, "END": 218, "DURATION": 200},
+    {"TRIAL_INDEX": 1, "INDEX": 2, "START": 250, "END": 348, "DURATION": 100},
+    {"TRIAL_INDEX": 2, "INDEX": 1, "START": 8, "END": 306, "DURATION": 300},
+)
+
+
+@pytest.mark.parametrize(
+    ("columns", "starts_ms"),
+    [
+        ("TRIAL_INDEX START END DURATION", [20, 250, 8]),
+        ("START DURATION", [20, 250, 8]),
+        ("TRIAL_INDEX END DURATION", [18, 248, 6]),
+        ("TRIAL_INDEX DURATION", [0, 200, 0]),
+        ("INDEX DURATION", [0, 200, 0]),
+    ],
+)
+def test_a_fixation_reports_time_counts_from_its_trials_start(tmp_path, columns, starts_ms):
+    report = pl.DataFrame(_REPORT_ROWS).select(*columns.split(), X=5, Y=5)
+    report = report.rename(lambda name: name if name == "TRIAL_INDEX" else f"CURRENT_FIX_{name}")
+    report.write_csv(tmp_path / "report.xls", separator="\t")
+    fixations = gazestream.analyze(tmp_path / "report.xls").fixations
+    assert fixations.select("trial", "duration_ms").rows() == [("1", 200), ("1", 100), ("2", 300)]
+    assert fixations["trial_ms"].to_list() == starts_ms

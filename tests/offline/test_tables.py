@@ -294,3 +294,27 @@ def test_a_recording_is_analysed_with_the_settings_that_it_stored():
 def test_without_trials_or_gaze_every_table_still_has_its_columns():
     empty, full = tables_of([]), tables_of(three_trials())
     assert all(table.is_empty() and table.columns == full[name].columns for name, table in empty.items())
+
+
+def test_a_variable_is_kept_where_it_happens_to_equal_the_trials_name():
+    log = rows_trial(
+        "1", AOIS, [(A, 200)], variables={"trial": 1, "correct": 1, "mask": "None", "rt": "None"}
+    )
+    log += rows_trial(
+        "2", AOIS, [(A, 200)], 900, variables={"trial": 7, "correct": 0, "mask": "dots", "rt": 9}
+    )
+    assert tables_of(log)["trials"].select("var_trial", "correct", "mask", "rt").rows() == [
+        (1, True, "None", None),
+        (7, False, "dots", 9),
+    ]
+
+
+@pytest.mark.parametrize("first_us", [0, 50_000_000])
+def test_time_in_a_trial_runs_on_across_a_reset_of_the_clock(first_us):
+    before = looking(A, B)
+    before.t_us[:] += first_us
+    log = [TrialStart(first_us, "1", AOIS), before, Break(new_clock=True), looking(C, A), TrialEnd(398_000)]
+    tables = tables_of(log)
+    assert tables["fixations"]["trial_ms"].to_list() == pytest.approx([0, 200, 400, 600], abs=12)
+    assert tables["aois"]["time_to_first_fixation_ms"].to_list() == pytest.approx([0, 200, 400], abs=12)
+    assert tables["samples"]["trial_ms"].to_list() == pytest.approx(list(range(0, 800, 2)), abs=2)

@@ -1,7 +1,6 @@
 """Serving: what a reading gives, for every method, and which documents are refused."""
 
 import json
-from pathlib import Path
 from typing import get_args
 
 import numpy as np
@@ -160,7 +159,7 @@ def test_labels_are_read_as_people_write_them(models):
 
 def test_a_model_of_version_1_gives_the_numbers_of_its_release():
     """The file is the model that 0.1.0 shipped, and the numbers are what 0.1.0 gave."""
-    model = load_model(json.loads(Path(__file__).with_name("version_1.json").read_bytes()))
+    model = load_model(shipped_document("pascal"))
     reader = Reader()
     reader.add("p", visits_of(random_fixations(20, seed=1)))
     reading = fed(model.start(text(*"abc"), reader.habits("p")), FIXATIONS)

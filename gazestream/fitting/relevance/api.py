@@ -20,10 +20,9 @@ from gazestream.fitting.relevance.training import Training, classes_in
 from gazestream.offline.inputs import Inputs
 from gazestream.pipeline.configuration import choices_from
 from gazestream.relevance.document import FORMAT, Document, write_document
-from gazestream.relevance.model import Model, load_model, shipped_document
+from gazestream.relevance.model import Model, load_model
 from gazestream.tables.textfile import head
 
-SHIPPED = "shipped"
 _MOMENTS = {"live": "Mid-trial", "found": "Ended as found", "ended": "At the end"}
 
 
@@ -91,8 +90,8 @@ def evaluate_relevance(
 ) -> Evaluation:
     """Score models on trials that they have not seen. With `out`, also write a report in that folder.
 
-    `model` is a model's file, or "shipped". Without it, every method is cross-validated unless `method` picks
-    some. The options are those of `gazestream relevance evaluate`.
+    `model` is a model's file, "shipped" or "pascal". Without it, every method is cross-validated unless
+    `method` picks some. The options are those of `gazestream relevance evaluate`.
     """
     check_options(options, RelevanceOptions)
     methods = [method] if isinstance(method, str) else list(method or (() if model else USUAL_METHODS))
@@ -139,9 +138,7 @@ def _model_file(name: PathName) -> Path:
 
 
 def _given_model(name: PathName | None) -> Model | None:
-    if name is None:
-        return None
-    return load_model(shipped_document() if str(name) == SHIPPED else choices_from(model=name)["model"])
+    return None if name is None else load_model(choices_from(model=name)["model"])
 
 
 def _corpus(

@@ -8,6 +8,7 @@ from gazestream.core.errors import InputError
 from gazestream.core.samples import Floats, Ints
 from gazestream.recordings.repairs import restore_half_milliseconds
 from gazestream.recordings.tabular.columns import Columns
+from gazestream.recordings.tabular.formats import LABELS
 from gazestream.recordings.tabular.plan import Plan, us_per_unit
 
 # Less than a factor of 1000 apart, so that only one unit of time can fit.
@@ -47,12 +48,17 @@ def sample_times(plan: Plan, columns: Columns) -> tuple[Ints, int]:
 
 def fixation_times(plan: Plan, columns: Columns) -> tuple[Ints, Ints, Ints]:
     """Starts, ends, and how long each last sample lasts: what a duration has beyond end less start."""
-    start_us, end_us, *durations_us = (
-        _microseconds(times, us_per_unit(meaning) or 1, plan, columns)
+    given = {
+        meaning.partition("_")[0]: _microseconds(times, us_per_unit(meaning) or 1, plan, columns)
         for meaning, times in zip(plan.times, columns.times, strict=True)
-    )
-    if plan.times[1].startswith("duration"):
-        end_us += start_us
+    }
+    if "start" in given:
+        start_us = given["start"]
+    elif "end" in given:
+        start_us = given["end"] - given["duration"]
+    else:
+        start_us = _end_to_end(given["duration"], columns)
+    end_us = given["end"] if "end" in given else start_us + given["duration"]
     if (backwards := end_us < start_us).any():
         line = columns.lines[backwards.argmax()]
         raise InputError(f"{plan.header.path}, line {line}: the fixation ends before it starts")
@@ -62,9 +68,22 @@ def fixation_times(plan: Plan, columns: Columns) -> tuple[Ints, Ints, Ints]:
             f"{plan.header.path}: read as {' and '.join(plan.times[:2])}, a typical fixation lasts "
             f"{typical_us / 1e6:g} s; name the columns' unit with --columns, as start_s or start_ms"
         )
-    step_us = durations_us[0] - (end_us - start_us) if durations_us else np.zeros_like(start_us)
+    step_us = given["duration"] - (end_us - start_us) if "duration" in given else np.zeros_like(start_us)
     step_us[(step_us < 0) | (step_us > 1e6 / MIN_RATE_HZ)] = 0
     return start_us, end_us, step_us
+
+
+def _end_to_end(durations_us: Ints, columns: Columns) -> Ints:
+    """Starts for fixations that have only durations. Each trial's first is at 0."""
+    columns.notes.append("without CURRENT_FIX_START, times within a trial leave out the saccades")
+    begins_trial = np.zeros(len(durations_us), bool)
+    for (_, before), (row, labels) in pairwise(columns.runs):
+        begins_trial[row] = labels[: len(LABELS)] != before[: len(LABELS)]
+    if "fixation_index" in columns.extras:
+        begins_trial[1:] |= np.diff(columns.extras["fixation_index"]) <= 0
+    start_us = np.cumsum(durations_us) - durations_us
+    start_us -= np.maximum.accumulate(np.where(begins_trial, start_us, 0))
+    return start_us
 
 
 def _microseconds(times: Floats, scale: int, plan: Plan, columns: Columns) -> Ints:

@@ -19,6 +19,7 @@ EVENT_COLUMNS = (
     *("event_kind", "event_valid", "event_number", "event_x", "event_y", "event_start"),
     *("blink_number", "saccade_px"),
 )
+_EXTRAS = ("tracker_us", "accuracy_px", "fixation_index", *EVENT_COLUMNS)
 FIXATION, SACCADE = 1, 2
 """The values of `event_kind`."""
 
@@ -56,7 +57,7 @@ class Columns:
 
 
 def read_columns(top: Top, plan: Plan) -> Columns:
-    extras = [meaning for meaning in ("tracker_us", "accuracy_px", *EVENT_COLUMNS) if meaning in plan.columns]
+    extras = [meaning for meaning in _EXTRAS if meaning in plan.columns]
     # A bytearray grows in place, where joining arrays would need the memory twice.
     stores = {name: bytearray() for name in (*plan.times, *extras, "gaze", LINE)}
     runs: list[tuple[int, Labels]] = []

@@ -24,6 +24,7 @@ tracker_us      a finer clock than the recording's, with another zero
 sensor          what a row comes from
 filled          empty in the rows of events, which are no samples
 number          a fixation's number
+fixation_index  the same, counted anew in each trial
 accuracy_px     the mean error of the recording's validation
 pupil_valid     0 where the pupil is stale
 message_value   what goes with a row's message
@@ -83,6 +84,7 @@ FIXATION_REPORT = Format(
         "x_px": ("CURRENT_FIX_X",),
         "y_px": ("CURRENT_FIX_Y",),
         "pupil": ("CURRENT_FIX_PUPIL",),
+        "fixation_index": ("CURRENT_FIX_INDEX",),
         "participant": ("RECORDING_SESSION_LABEL", "DATA_FILE"),
         "trial": ("TRIAL_INDEX", "TRIAL_LABEL"),
         "item": ("item",),

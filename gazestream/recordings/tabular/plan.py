@@ -6,8 +6,10 @@ from itertools import pairwise
 
 from gazestream.core.errors import InputError
 from gazestream.core.samples import Screen
+from gazestream.recordings.recording import NotARecordingError
 from gazestream.recordings.tabular.formats import (
     EYES,
+    FIXATION_REPORT,
     FORMATS,
     GAZEPOINT,
     GAZEPOINT_FIXATIONS,
@@ -32,6 +34,7 @@ class Plan:
     """`columns` maps each meaning that will be read to the file's name for it.
 
     `times` holds the meaning of a sample's time, or of a fixation's start and its end, duration or both.
+    A fixation report may lack the start.
     `eyes` holds the prefixes of the eyes' meanings, and `unit` is px or norm. `origin` is where (0, 0) is:
     left, center or right, and top, center or bottom.
     """
@@ -49,7 +52,7 @@ class Plan:
 
     @property
     def of_samples(self) -> bool:
-        return len(self.times) == 1
+        return self.times[0].partition("_")[0] == "t"
 
     def with_columns(self, *meanings: str) -> "Plan":
         """Also reads these of the format's columns, where the file has them."""
@@ -66,14 +69,24 @@ def make_plan(top: Top, user_map: dict[str, str]) -> Plan:
         )
     if plan := _without_header(top, user_map):
         return plan
-    for header in [top.find(list(user_map.values()))] if user_map else top.headers():
+    for header in [_mapped_header(top, user_map)] if user_map else top.headers():
         # A vendor's file keeps its format, and so its rows of events, even if the map says all else.
         for format in sorted(FORMATS, key=lambda format: match(header, format, {}) is None):
             if plan := match(header, format, user_map):
                 if format is GAZEPOINT and _has_a_row_per_fixation(top, header):
                     plan = match(header, GAZEPOINT_FIXATIONS, user_map) or plan
                 return _with_preamble(plan, top.lines[: header.line - 1])
-    raise InputError(_no_format(top, user_map))
+    raise NotARecordingError(_no_format(top, user_map))
+
+
+def _mapped_header(top: Top, user_map: dict[str, str]) -> Header:
+    names = list(user_map.values())
+    try:
+        return top.find(names)
+    except InputError as error:
+        if any(name in header for header in top.headers() for name in names):
+            raise
+        raise NotARecordingError(str(error)) from None
 
 
 def _without_header(top: Top, user_map: dict[str, str]) -> Plan | None:
@@ -105,6 +118,8 @@ def match(header: Header, format: Format, user_map: dict[str, str]) -> Plan | No
     times: tuple[str, ...] = (t,) if t else ()
     if start and ends and (not t or "start" in overruled):
         times = (start, *ends)
+    elif format is FIXATION_REPORT and first("duration"):
+        times = ends
     for unit in ("px", "norm"):
         seen = tuple(eye for eye in EYES if f"{eye}x_{unit}" in found and f"{eye}y_{unit}" in found)
         # A plain table's x and y are what its author meant; a vendor's mean jumps when an eye is lost.
@@ -113,7 +128,7 @@ def match(header: Header, format: Format, user_map: dict[str, str]) -> Plan | No
         if times and eyes:
             per_eye = (f"x_{unit}", f"y_{unit}", "pupil", "validity", "valid")
             wanted = (*times, *(eye + meaning for eye in eyes for meaning in per_eye), *_EXTRAS)
-            wanted += _EXTRAS_OF_SAMPLES if len(times) == 1 else ()
+            wanted += _EXTRAS_OF_SAMPLES if times == (t,) else ("fixation_index",)
             if unused := [meaning for meaning in user_map if meaning not in wanted]:
                 used = ", ".join(meaning for meaning in wanted if meaning in found)
                 raise InputError(f"{header.path}: {unused[0]} in --columns does not go with {used}")
@@ -186,6 +201,13 @@ def _no_format(top: Top, user_map: dict[str, str]) -> str:
             f"{top.path} is JSON, not a gaze recording; give a layout with --layout, and for BIDS the .tsv.gz"
         )
     header = top.likeliest([*user_map.values(), *MEANINGS])
+    if any(name.upper().startswith("CURRENT_FIX") for name in header.names):
+        return (
+            f"{top.path} lacks columns that a fixation report needs; export it again with TRIAL_INDEX, "
+            "CURRENT_FIX_START, CURRENT_FIX_DURATION, CURRENT_FIX_X and CURRENT_FIX_Y"
+        )
+    if any(name.upper().startswith("IA_") for name in header.names):
+        return f"{top.path} is an interest-area report; give it as --layout, with its fixation report"
     return (
         f"{top.path} is not a gaze recording that gazestream knows: {header.listing()}. "
         "A table of samples needs t_ms or t_s, x_px and y_px; one of fixations needs start_ms, end_ms, x_px "

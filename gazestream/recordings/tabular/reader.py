@@ -38,6 +38,8 @@ from gazestream.recordings.tabular.vendor_events import implied_size_px, vendor_
 from gazestream.tables.header import Top
 
 _MAX_COORDINATE_PX = 1e7
+_LONGEST_WAIT_US = 60_000_000
+"""From a trial's start to its first fixation in a report."""
 _NEW_CLOCK = Break(new_clock=True)
 
 
@@ -105,18 +107,28 @@ def _fixation_log(plan: Plan, columns: Columns, screen: Screen, one_layout: bool
     fixations = list(map(Fixation, *values))
     sections = find_sections(plan, columns, start_us, one_layout)
     restarts = _restarts(start_us, sections, columns)
+    from_zero = plan.format is FIXATION_REPORT and _counts_from_zero(start_us, sections)
     log: list[Entry] = []
     for section in sections:
-        if section.first and start_us[section.first] < end_us[section.first - 1]:
+        first_us = fixations[section.first].start_us
+        first_us = min(first_us, 0) if from_zero else first_us
+        if section.first and first_us < end_us[section.first - 1]:
             log.append(_NEW_CLOCK)
         if section.trial is not None:
-            log.append(_start(section, fixations[section.first].start_us))
+            log.append(_start(section, first_us))
         for first, stop in _pieces(section, restarts):
             log += [_NEW_CLOCK] if first > section.first else []
             log += [fixations[row] for row in range(first, stop) if placed[row]]
         if section.trial is not None:
             log.append(TrialEnd(fixations[section.stop - 1].end_us))
     return log
+
+
+def _counts_from_zero(start_us: Ints, sections: list[Section]) -> bool:
+    """Data Viewer counts from each trial's start, unless it was told to give the tracker's times."""
+    following = [later for one, later in pairwise(sections) if one.participant == later.participant]
+    restarts = sum(start_us[section.first] <= start_us[section.first - 1] for section in following)
+    return bool(restarts > len(following) / 2 if following else start_us[0] < _LONGEST_WAIT_US)
 
 
 class _SampleTable:
