@@ -5,7 +5,6 @@ from pathlib import Path
 
 from psychopy import data, experiment, plugins
 from psychopy.experiment.loops import TrialHandler
-from psychopy.scripts.psyexpCompile import compileScript
 
 CONDITIONS = """item,condition,passage
 moons,easy,Mars has moons. Both are small.
@@ -15,6 +14,7 @@ rings,hard,Saturn has rings.
 
 def main(address):
     plugins.activatePlugins()
+    assert plugins.loadPlugin("psychopy-gazestream")  # Older versions load only what their preferences list.
     components = experiment.getAllComponents()
     study = experiment.Experiment()
     settings = {
@@ -57,7 +57,9 @@ def main(address):
     loop = TrialHandler(study, "trials", "sequential", 1, conditions=rows, conditionsFile="conditions.csv")
     study.flow.addLoop(loop, 0, 2)
     study.saveToXML("reading.psyexp")
-    compileScript("reading.psyexp", outfile="reading.py")
+    reopened = experiment.Experiment()
+    reopened.loadFromXML("reading.psyexp")
+    Path("reading.py").write_text(reopened.writeScript("reading.py"), "utf-8")
 
 
 if __name__ == "__main__":
