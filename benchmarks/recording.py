@@ -7,7 +7,6 @@ A simulated viewer's two eyes at 1000 Hz go through a station's session as a dri
 
 import argparse
 import itertools
-import os
 import subprocess
 import sys
 import tempfile
@@ -33,6 +32,12 @@ from gazestream_service.stations.sessions import Session
 from gazestream_simulators.viewers import screen_for, session
 
 _TICK_SAMPLES = 100
+# A child's peak starts from its parent's size, so a small process starts it.
+_PEAK_KB = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 _STATUS = b'{"type":"status","filler":"%b"}' % (b"x" * 400)
 
 
@@ -102,10 +107,7 @@ def _record(folder: Path | None, minutes: float, layout_at: Callable[[float], La
 
 def _analysis_peak_mb(path: Path) -> float:
     command = [sys.executable, "-m", "gazestream", "analyze", str(path), "--out", str(path.parent / "out")]
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0
-    return usage.ru_maxrss / 1000
+    return int(subprocess.check_output([sys.executable, "-c", _PEAK_KB, *command])) / 1000
 
 
 def main() -> None:
