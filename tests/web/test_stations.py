@@ -1,6 +1,8 @@
 """The dashboard as streams and services come and go."""
 
+import os
 from contextlib import ExitStack, closing
+from pathlib import Path
 
 from playwright.sync_api import expect
 
@@ -71,3 +73,22 @@ def test_a_tracker_unplugged_in_mid_trial(visit, experiment):
         assert result["quality"]["loss"] > 0
         page.close()
         dashboard.close()
+
+
+def test_a_trial_without_any_stream_alarms_until_one_comes(visit, tmp_path):
+    """Its LSL session is its own, so that it sees no other test's eye."""
+    configuration = Path(os.environ["LSLAPICFG"]).read_text("utf-8").replace("gazestream-test", "alone")
+    (tmp_path / "lsl_api.cfg").write_text(configuration, "utf-8")
+    environment = os.environ | {"LSLAPICFG": str(tmp_path / "lsl_api.cfg")}
+    with serving(env=environment) as service:
+        page = visit(service.url)
+        expect(page.locator("#state")).to_have_text("No stream yet")
+        service.http("/api/trial.start", {"trial": "blind", "layout": {}})
+        expect(page.locator("#alarms .urgent")).to_contain_text("No gaze")
+        service.http("/api/trial.end", {})
+        with running("simulate", "raven", "--name", "Late", "--rate", 100, env=environment):
+            expect(page.get_by_label("Station")).to_have_value("Late")
+            expect(page.locator("#state")).to_have_text("Live")
+            expect(page.locator(".trials button b")).to_have_text(["blind"])
+            expect(page.locator("#alarms .urgent")).to_have_count(0)
+            page.close()

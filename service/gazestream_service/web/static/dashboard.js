@@ -15,8 +15,9 @@ const NO_STATION = { state: "lost", samples: 0, screen: {}, alarms: [] };
 const REFUSED = { "trial.start": "The start", "trial.end": "The end", "layout.update": "A new layout" };
 
 const [state, figures] = ["state", "health"].map((id) => document.getElementById(id));
-const trials = new History();
-let client = null; // made once there is a station
+let trials = new History();
+let client = null; // made once the service lets the page in
+let station = null; // the one that the client asked for
 let health = { stream: null, trouble: null, streams: [] };
 let screen = {};
 let chosenKey = null; // a past trial's, or null to follow the station
@@ -146,7 +147,10 @@ function take(message) {
   drawSoon();
 }
 
+/** Before any stream is known, the page listens without a name, since a trial without gaze must alarm. */
 function connect(stream) {
+  client?.close();
+  [station, trials, heldBack, failure, noGaze] = [stream, new History(), null, null, null];
   client = new gazestream.Client(undefined, { stream, gazeHz: GAZE_HZ });
   let wasConnected = false;
   const fail = (code, message) => {
@@ -181,7 +185,7 @@ function connect(stream) {
 
 followStations((found) => {
   health = found;
-  if (!client && health.stream && !health.trouble) connect(health.stream);
+  if (!health.trouble && (!client || health.stream !== station)) connect(health.stream);
   showStatus();
 });
 draw();
