@@ -1,4 +1,4 @@
-"""The browser's side: measuring a page, the age of gaze in it, and what the dashboard costs an experiment."""
+"""The browser's side: how long measuring a page takes, and how old gaze is when the page reads it."""
 
 import argparse
 import os
@@ -10,7 +10,7 @@ import numpy as np
 from playwright.sync_api import sync_playwright
 from pylsl import local_clock
 
-from benchmarks.live.rig import US, contender, measure, tracker
+from benchmarks.live.rig import US, contender, tracker
 from gazestream.lsl.config import LOOPBACK
 from tests.web.browsing import chromium
 
@@ -74,12 +74,9 @@ LOOPS = {
 
 
 @contextmanager
-def browser_page(url=None):
+def browser_page():
     with sync_playwright() as playwright, playwright.chromium.launch(**chromium()) as browser:
-        page = browser.new_page(viewport={"width": 1920, "height": 1080})
-        if url:
-            page.goto(url)
-        yield page
+        yield browser.new_page(viewport={"width": 1920, "height": 1080})
 
 
 def client_page(page, port):
@@ -136,35 +133,13 @@ def age(seconds: float) -> None:
         print(f"{title:32}{''.join(f'{figure:8.2f}' for figure in figures)}")
 
 
-def dashboard(rounds: int, seconds: float) -> None:
-    @contextmanager
-    def watched(port):
-        with browser_page(f"http://127.0.0.1:{port}/?stream=bench0") as page:
-            page.get_by_label("Station").wait_for()
-            yield
-
-    entries = {"bare relay": ("bare", None), US: (US, None), f"{US}, dashboard open": (US, watched)}
-    runs = {title: [] for title in entries}
-    for _ in range(rounds):
-        for title, (name, beside) in entries.items():
-            run = measure(name, seconds, beside=beside)
-            runs[title].append([run.quantile(0.5), run.quantile(0.99)])
-    print(f"\nSample to client in microseconds: median of {rounds} interleaved runs of {seconds:g} s")
-    print(f"{'':32}  median     p99  p99/bare")
-    figures = {title: np.median(its, axis=0) for title, its in runs.items()}
-    for title, (middle, p99) in figures.items():
-        print(f"{title:32}{middle:8.0f}{p99:8.0f}{p99 / figures['bare relay'][1]:10.2f}")
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parts = {
         "measuring": measuring,
         "age": lambda: age(args.seconds),
-        "dashboard": lambda: dashboard(args.rounds, args.seconds),
     }
     parser.add_argument("parts", nargs="*", help=f"of {', '.join(parts)}; by default all")
-    parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=4, help="the length of one run")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
