@@ -169,7 +169,7 @@ def _gap_us(state: Floats) -> float:
 @kernel
 def _covered_us(state: Floats, step_us: float) -> float:
     """How much of the time after a valid sample counts as seen."""
-    return step_us if step_us <= _gap_us(state) else float(state[_STEP_US])
+    return step_us if step_us <= _gap_us(state) else float(round(state[_STEP_US]))
 
 
 @kernel
