@@ -15,8 +15,6 @@ from pathlib import Path
 import numpy as np
 import pylsl
 import pytest
-from hatchling.builders.sdist import SdistBuilder
-from hatchling.builders.wheel import WheelBuilder
 
 from gazestream.client import grid
 from gazestream.core.samples import Screen
@@ -174,9 +172,10 @@ def virtual_screen():
 
 def builder_wheel(folder):
     """Build the Builder package as a release is built: a source archive first, and the wheel from that."""
-    (archive,) = SdistBuilder(str(ROOT / "builder")).build(directory=str(folder))
+    sdists, wheels = (pytest.importorskip(f"hatchling.builders.{kind}") for kind in ("sdist", "wheel"))
+    (archive,) = sdists.SdistBuilder(str(ROOT / "builder")).build(directory=str(folder))
     shutil.unpack_archive(archive, folder)
-    (wheel,) = WheelBuilder(archive.removesuffix(".tar.gz")).build(directory=str(folder))
+    (wheel,) = wheels.WheelBuilder(archive.removesuffix(".tar.gz")).build(directory=str(folder))
     return wheel
 
 

@@ -147,7 +147,7 @@ def test_a_resting_eye_is_on_whatever_is_under_it_now(eye, client):
 def test_a_saccade_is_known_while_it_lasts(eye, client):
     look(eye, client, CENTRES["1"])
     assert client.saccade is None
-    eye.at = lambda t_s: (100 + abs(t_s * 12_000 % 2000 - 1000), 170)
+    eye.at = lambda t_s: (np.interp(t_s % 1, [0.3, 0.5, 0.8, 1], [213, 1066, 1066, 213]), 170)
     saccade = until(lambda: client.saccade)
     assert saccade["start_s"] <= saccade["detected_s"]
     assert saccade in client.events()
@@ -177,8 +177,13 @@ def test_a_plug_ins_messages_are_all_kept_once_they_are_asked_for(eye, client):
 
 
 def test_the_largest_matrix_is_the_one_that_the_service_sent(eye, client, service):
-    with client.trial("large", {"aois": grid((0, 0, 1280, 1024), 32, 32)}), service.socket("sr") as witness:
-        for name in "139":
+    def same_in_both():
+        ours, theirs = client.sr, service.http("/api/get?topic=sr")[1]["result"]
+        return ours and ours["seq"] == theirs.get("seq") and (ours, theirs)
+
+    with client.trial("large", {"aois": grid((0, 0, 1280, 1024), 32, 32)}):
+        for name in "1397":
             look(eye, client, CENTRES[name])
-        sr = until(lambda: (latest := client.sr) and np.any(latest["matrix"]) and latest)
-        assert witness.wait_for("sr", lambda message: message["seq"] == sr["seq"]) == sr
+        ours, theirs = until(same_in_both)
+    assert np.any(ours["matrix"])
+    assert ours == {key: theirs[key] for key in theirs if key != "age_s"}
