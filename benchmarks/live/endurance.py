@@ -31,8 +31,11 @@ def live(minutes: float) -> None:
     print(f"{len(run.delays_us['gaze']):,} samples at the client; {run.lost} lost")
 
 
-def trials(count: int) -> None:
-    """Each trial lasts under a millisecond of gaze that has come already, so that none waits for samples."""
+def trials(count: int, per_s: float = 200) -> None:
+    """Each trial is a moment of gaze that has come already, so that none waits for samples.
+
+    They come at a steady rate, since the recorder remembers its last minute.
+    """
     print(f"\nResident memory over {count:,} short trials of one participant, recording")
     layout = {"aois": page(100)["aois"]}
     with contender(US) as (child, port), tracker(1, 3600, 100) as source:
@@ -42,6 +45,7 @@ def trials(count: int) -> None:
         time.sleep(2)
         began_s = t_s = local_clock() - 0.1
         for number in range(1, count + 1):
+            time.sleep(max(began_s + number / per_s - local_clock(), 0))
             t_s = max(t_s + 0.0005, local_clock() - 0.1)
             start = {"trial": str(number), "participant": "p", "variables": {"n": number}}
             client.call("trial.start", **start, layout=layout, t_s=t_s)
