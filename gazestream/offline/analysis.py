@@ -27,6 +27,7 @@ from gazestream.core.layout import Layout
 from gazestream.core.samples import Floats, Samples, Screen, to_s, to_us
 from gazestream.core.settings import Settings
 from gazestream.offline.gaze import KeptGaze
+from gazestream.offline.matrices import MatrixStore
 from gazestream.offline.selection import Selection
 from gazestream.offline.timeline import Timeline, across_reset_ms, claim_by_time
 from gazestream.offline.trial_text import TrialText
@@ -40,6 +41,7 @@ BAD = "bad"
 """The cause of exclusion of a trial that the operator marked as bad."""
 _PLACE_FIELDS = "trial", "aoi", "sentence", "word", "line", "line_confidence"
 _STEPS_FOR_RATE = 50
+_LONGEST_PAUSE_S = 3600
 _PUPIL_LAG_US = 500_000, 1_500_000
 
 
@@ -50,8 +52,8 @@ class AnalysedTrial:
     `layouts` pairs each layout with the time from which it holds. `fixations` began in the trial, and
     `pupil_lag` has the largest pupil 0.5 to 1.5 s after the start of each. `stays` are the stretches of
     fixations on one place within the trial, the one under way at its start included.
-    `note` is the operator's. Only if the clock was reset in the trial, `first_start_s` is its start as the
-    first clock told it.
+    `note` is the operator's. `start_s` is when the trial began. The result's differs from it after a pause in
+    recording, which it leaves out, or a reset of the clock.
     """
 
     result: TrialResult
@@ -60,14 +62,22 @@ class AnalysedTrial:
     pupil_lag: list[float | None]
     stays: list[FixationEnd]
     text: TrialText
+    start_s: float
     note: str | None = None
-    first_start_s: float | None = None
+
+    @property
+    def on_one_clock(self) -> bool:
+        return 0 <= self.result.start_s - self.start_s < _LONGEST_PAUSE_S
+
+    @property
+    def duration_s(self) -> float:
+        return self.result.end_s - (self.start_s if self.on_one_clock else self.result.start_s)
 
     def since_start_ms(self, times_s: Floats) -> Floats:
         """How far into the trial these events came, which are in their order. NaN if that is unknown."""
-        if self.first_start_s is None:
-            return ((times_s - self.result.start_s) * 1000).round(3)
-        return across_reset_ms(times_s, self.first_start_s, self.result)
+        if self.on_one_clock:
+            return ((times_s - self.start_s) * 1000).round(3)
+        return across_reset_ms(times_s, self.start_s, self.result)
 
 
 @dataclass
@@ -104,15 +114,15 @@ def analyse(
     selection: Selection | None = None,
     file: str | None = None,
     keep_gaze: bool = False,
-    keep_layouts: bool = True,
+    matrices: MatrixStore | None = None,
 ) -> Analysis:
     """Without `settings`, those that the recording stored serve. `file` is its name for `selection`.
 
-    The tables do not need `keep_layouts`. Without it, each trial keeps only its first layout.
+    Given `matrices`, the trials keep only what the tables need: no layouts, and their matrices are put there.
     """
     analysis = Analysis(settings or recording.settings or Settings())
     analysis.simulated, analysis.copy = recording.simulated, recording.copy
-    run = _Run(analysis, selection or Selection({}), file, keep_layouts)
+    run = _Run(analysis, selection or Selection({}), file, matrices)
     if keep_gaze:
         analysis.gaze = KeptGaze(run.pipeline)
     for entry in _entries(recording):
@@ -166,11 +176,11 @@ class _Run:
     """Feeds a pipeline, and files its events in an `Analysis`."""
 
     def __init__(
-        self, analysis: Analysis, selection: Selection, file: str | None, keep_layouts: bool
+        self, analysis: Analysis, selection: Selection, file: str | None, matrices: MatrixStore | None
     ) -> None:
         self.pipeline = Pipeline(analysis.settings, live=False, overrule=self._verdict)
         self.pipeline.on_trial = self._keep_trial
-        self._keep_layouts = keep_layouts
+        self._matrices = matrices
         self._names_shown: set[str] = set()
         self._new_layouts: list[tuple[float, Layout]] = []
         self._analysis, self._selection, self._file = analysis, selection, file
@@ -259,11 +269,11 @@ class _Run:
         text = TrialText(
             list(merge(layouts, briefer, key=lambda shown: shown[0])), [*state.fixations, *stays]
         )
-        trial = AnalysedTrial(
-            result, layouts if self._keep_layouts else layouts[:1], state.fixations, [], stays, text
-        )
+        if self._matrices:
+            result, layouts = self._matrices.take(result), []
+        start_s = to_s(state.start.t_us) if state.from_us == NEVER else result.start_s
+        trial = AnalysedTrial(result, layouts, state.fixations, [], stays, text, start_s)
         trial.note = self._early_notes.pop(identity, None)
-        trial.first_start_s = to_s(state.start.t_us) if state.from_us == NEVER else None
         analysis.trials.append(trial)
         self._by_identity[identity] = trial
 

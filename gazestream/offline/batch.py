@@ -12,6 +12,7 @@ from gazestream.core.options import AnalysisOptions
 from gazestream.offline.analysis import Analysis, analyse
 from gazestream.offline.folders import InputFile, describe
 from gazestream.offline.inputs import Inputs, find_files, reading_from
+from gazestream.offline.matrices import MatrixStore
 from gazestream.offline.selection import Selection
 from gazestream.pipeline.configuration import choices_from, resolve
 from gazestream.recordings.files import read_recording
@@ -34,11 +35,13 @@ class Analyser:
             reading_from(options), tracker_events=self._choices.get("detector") == "tracker"
         )
 
-    def analyse(self, file: InputFile, keep_gaze: bool = False, keep_layouts: bool = True) -> Analysis:
+    def analyse(
+        self, file: InputFile, keep_gaze: bool = False, matrices: MatrixStore | None = None
+    ) -> Analysis:
         try:
             recording = read_recording(file.path, self._reading)
             settings = resolve(recording.settings, self._choices)
-            return analyse(recording, settings, self.selection, file.name, keep_gaze, keep_layouts)
+            return analyse(recording, settings, self.selection, file.name, keep_gaze, matrices)
         except GazestreamError as error:
             message = str(error)
             kind = NotARecordingError if isinstance(error, NotARecordingError) else InputError

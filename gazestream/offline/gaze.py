@@ -2,17 +2,20 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gazestream.core.events import TrialResult
 from gazestream.core.layout import Aoi
-from gazestream.core.samples import Floats, Ints, to_s, to_us
+from gazestream.core.samples import Floats, Ints, to_us
 from gazestream.pipeline.history import NEVER
 from gazestream.pipeline.pipeline import Pipeline
 from gazestream.pipeline.trial import TrialState
+
+if TYPE_CHECKING:
+    from gazestream.offline.analysis import AnalysedTrial
 
 
 class Block(NamedTuple):
@@ -33,7 +36,6 @@ class _TrialEnd(NamedTuple):
     blocks: int
     clock: int
     was_reset: bool
-    first_start_us: int
 
 
 class KeptGaze:
@@ -56,31 +58,30 @@ class KeptGaze:
             shown.append((t_s, aois))
 
     def end_trial(self, trial: TrialState) -> None:
-        self._ends.append(
-            _TrialEnd(len(self._blocks), self._history.first, trial.from_us == NEVER, trial.start.t_us)
-        )
+        self._ends.append(_TrialEnd(len(self._blocks), self._history.first, trial.from_us == NEVER))
 
-    def by_trial(self, results: Sequence[TrialResult]) -> Iterator[tuple[int | None, float, Block]]:
+    def by_trial(self, trials: Sequence["AnalysedTrial"]) -> Iterator[tuple[int | None, float, Block]]:
         """All samples in their order, in blocks, each with its trial's place and start on the block's clock.
 
         Between trials these are None and NaN.
         """
         spans: dict[int, list[tuple[int, float, int, int]]] = {}
-        for trial, result in enumerate(results):
-            end = self._ends[trial]
-            own = list(self._spans_of(result, end))
-            starts_s = {self._clocks[number]: to_s(end.first_start_us) for number, _, _ in own[-1:]}
-            starts_s[end.clock] = result.start_s
+        for place, (trial, end) in enumerate(zip(trials, self._ends, strict=True)):
+            own = list(self._spans_of(trial.result, end))
             for number, start, stop in own:
-                start_s = starts_s.get(self._clocks[number], math.nan)
-                spans.setdefault(number, []).append((trial, start_s, start, stop))
+                clock, first_clock = self._clocks[number], self._clocks[own[-1][0]]
+                if trial.on_one_clock or clock == first_clock != end.clock:
+                    start_s = trial.start_s
+                else:
+                    start_s = trial.result.start_s if clock == end.clock else math.nan
+                spans.setdefault(number, []).append((place, start_s, start, stop))
         for number, block in enumerate(self._blocks):
             done = 0
-            for trial, start_s, start, stop in spans.get(number, ()):
+            for place, start_s, start, stop in spans.get(number, ()):
                 if start > done:
                     yield None, math.nan, block.part(done, start)
                 if stop > max(start, done):
-                    yield trial, start_s, block.part(max(start, done), stop)
+                    yield place, start_s, block.part(max(start, done), stop)
                 done = max(done, start, stop)
             if done < len(block.t_us):
                 yield None, math.nan, block.part(done, len(block.t_us))

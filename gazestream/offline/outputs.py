@@ -9,7 +9,7 @@ from typing import Any, BinaryIO
 import msgspec
 import polars as pl
 
-from gazestream.core.events import to_json
+from gazestream.core.events import TrialResult, to_json
 from gazestream.offline.analysis import Analysis
 from gazestream.offline.folders import InputFile, digest
 from gazestream.offline.tables import as_copy
@@ -64,9 +64,9 @@ class Output:
                     for rows in _whole_rows(source):
                         joined.write(_after_cell(cell, _excluded(header, rows) if label in copies else rows))
 
-    def write_results(self, analysis: Analysis, summary: dict[str, Any]) -> None:
+    def write_results(self, results: Iterable[TrialResult], summary: dict[str, Any]) -> None:
         with self.file("trials.jsonl") as path, path.open("wb") as file:
-            file.writelines(to_json(trial.result) + b"\n" for trial in analysis.trials)
+            file.writelines(to_json(result) + b"\n" for result in results)
         with self.file("summary.json") as path:
             path.write_bytes(msgspec.json.format(to_json(summary)) + b"\n")
 

@@ -42,6 +42,7 @@ AOIS: Schema = {
     "label": pl.String,
 }
 _UNSEEN = Measures()
+_NO_TEXT = (None,) * len(_FIRST_PASS | _OVERALL)
 
 
 def region_tables(trials: Sequence[AnalysedTrial]) -> tuple[pl.DataFrame, pl.DataFrame]:
@@ -134,8 +135,11 @@ def _area_rows(trial: AnalysedTrial) -> list[tuple[Any, ...]]:
         aois = _measured(stays, [places.get(stay.aoi or "") for stay in stays])
         regions = _text_regions(stays, text)
         for name, place in places.items():
-            words, reading = regions.get(name, (None, (None,) * len(_FIRST_PASS | _OVERALL)))
-            rows.append((name, "aoi", words, *dwell(aois.get(place, _UNSEEN)), *reading, None, None, None))
+            aoi = aois.get(place, _UNSEEN)
+            words, reading = regions.get(
+                name, (None, _reading_values(aoi) if text.aois_are_text else _NO_TEXT)
+            )
+            rows.append((name, "aoi", words, *dwell(aoi), *reading, None, None, None))
     if text.sentences:
         places = {name: place for place, name in enumerate(text.sentences)}
         sentences = _measured(stays, [places.get(stay.sentence or "") for stay in stays])

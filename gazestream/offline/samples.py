@@ -34,7 +34,7 @@ def sample_tables(analysis: Analysis) -> Iterator[pl.DataFrame]:
     places: dict[int, _Places] = {}
     waiting: list[Sequence[NDArray[Any]]] = []
     rows = 0
-    for trial, start_s, block in analysis.gaze.by_trial([trial.result for trial in analysis.trials]):
+    for trial, start_s, block in analysis.gaze.by_trial(analysis.trials):
         t_s, nowhere = block.t_us / 1e6, np.full(len(block.t_us), _NONE)
         trial_ms = ((t_s - start_s) * 1000).round(3)
         if trial is None:

@@ -16,6 +16,7 @@ from gazestream.offline.batch import Analyser, map_files
 from gazestream.offline.columns import stacked
 from gazestream.offline.folders import InputFile, describe, folders_for
 from gazestream.offline.inputs import Inputs, find_files, paths_from
+from gazestream.offline.matrices import matrix_store
 from gazestream.offline.outputs import REPORT_FILE, SAMPLES_FILE, STUDY_FILE, Output, summary_of
 from gazestream.offline.results import Results
 from gazestream.offline.tables import Tables, as_copy
@@ -115,13 +116,15 @@ class Study:
     def _do_file(self, file: InputFile) -> Outcome:
         folder = self._folders.get(file)
         try:
-            analysis = self._analyser.analyse(file, keep_gaze=self._samples, keep_layouts=self._report)
-            tables = self._tables_of(analysis, file)
-            outcome = Outcome(
-                file, folder, [], tables.all(), summary_of(analysis, file), analysis.selected_by
-            )
-            if folder:
-                outcome.errors = self._write_folder(Output(folder), outcome, analysis, tables)
+            with matrix_store() as store:
+                matrices = None if self._report else store
+                analysis = self._analyser.analyse(file, self._samples, matrices)
+                tables, summary = self._tables_of(analysis, file), summary_of(analysis, file)
+                outcome = Outcome(file, folder, [], tables.all(), summary, analysis.selected_by)
+                if folder:
+                    output, results = Output(folder), [trial.result for trial in analysis.trials]
+                    output.write_results(matrices.restored(results) if matrices else results, summary)
+                    outcome.errors = self._write_folder(output, outcome, analysis, tables)
         except (GazestreamError, OSError) as error:
             return Outcome(file, folder, [str(error)], is_recording=not isinstance(error, NotARecordingError))
         return outcome
@@ -132,7 +135,6 @@ class Study:
     def _write_folder(
         self, output: Output, outcome: Outcome, analysis: Analysis, tables: Tables
     ) -> list[str]:
-        output.write_results(analysis, outcome.summary)
         output.write_tables(outcome.tables)
         if self._samples:
             output.write_samples(tables.samples())
@@ -189,7 +191,8 @@ class Study:
     def _read_samples(self) -> pl.DataFrame:
         parts = []
         for file in self._analysed:
-            analysis = self._analyser.analyse(file, keep_gaze=True, keep_layouts=False)
+            with matrix_store() as matrices:
+                analysis = self._analyser.analyse(file, keep_gaze=True, matrices=matrices)
             samples = self._tables_of(analysis, file).samples()
             parts += [self._for_joining(part, file) if self.joined else part for part in samples]
         return pl.concat(parts)

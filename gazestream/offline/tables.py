@@ -168,7 +168,7 @@ def _correct(result: TrialResult) -> bool | None:
 
 def _trial_row(trial: AnalysedTrial) -> tuple[Any, ...]:
     result = trial.result
-    times = result.start_s, result.end_s, round(1000 * (result.end_s - result.start_s), 3)
+    times = trial.start_s, result.end_s, round(1000 * trial.duration_s, 3)
     return trial.note, result.reason, result.study, result.trial_id, *times, " ".join(result.scanpath) or None
 
 

@@ -1,15 +1,18 @@
 """What the tables need to know of a trial's layouts, of which scrolling makes too many to keep."""
 
+import sys
 from bisect import bisect_right
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from gazestream.core.events import FixationEnd
-from gazestream.core.layout import Layout
+from gazestream.core.layout import Aoi, Layout
 from gazestream.pipeline.areas import AoiFinder
 from gazestream.reading.text import Text
+
+_MAX_LINE_HEIGHT_PX, _TOUCHING_PX = 130, 2
 
 
 class Landing(NamedTuple):
@@ -26,6 +29,7 @@ class TrialText:
 
     A word's position counts through all of them. `sentences` has each one's positions, and `texts`, `lines`
     and `regions` (the AOI that holds its centre) have an entry for each position, as it was shown last.
+    `aois_are_text` if there are no words, but the AOIs are regions of a text, in reading order.
     """
 
     def __init__(self, layouts: Sequence[tuple[float, Layout]], fixations: Sequence[FixationEnd]) -> None:
@@ -51,6 +55,7 @@ class TrialText:
                 self.texts += page.texts[words]
                 self.lines += page.lines[words]
                 self.regions += page.regions[words]
+        self.aois_are_text = not self.texts and all(_run_along_lines(shown.aois) for _, shown in layouts)
         distinct = {_key(fixation): fixation for fixation in fixations}
         self._landings = {key: pages.landing(fixation) for key, fixation in distinct.items()}
 
@@ -62,6 +67,21 @@ class TrialText:
 
     def landing(self, fixation: FixationEnd) -> Landing | None:
         return self._landings.get(_key(fixation))
+
+
+def _run_along_lines(aois: Sequence[Aoi]) -> bool:
+    """Whether these are low rectangles of unequal widths, each beside the one before or on a lower line."""
+    rects = [aoi.rect for aoi in aois if aoi.rect and aoi.rect[3] <= _MAX_LINE_HEIGHT_PX]
+    if len(rects) < len(aois) or len({round(rect[2] / 4) for rect in rects}) < 2:
+        return False
+    touching = 0
+    for (left, top, width, height), (next_left, next_top, next_width, _) in pairwise(rects):
+        space_px = max(next_left - left - width, left - next_left - next_width)
+        if abs(next_top - top) < height / 2 and abs(space_px) <= _TOUCHING_PX:
+            touching += 1
+        elif next_top < top + height - _TOUCHING_PX:
+            return False
+    return 2 * touching >= len(rects)
 
 
 def _key(fixation: FixationEnd) -> tuple[object, ...]:
@@ -84,7 +104,7 @@ class _Page:
 
     @cached_property
     def texts(self) -> list[str]:
-        return [word.text for sentence in self.layout.sentences for word in sentence.words]
+        return [sys.intern(word.text) for sentence in self.layout.sentences for word in sentence.words]
 
     @cached_property
     def lines(self) -> list[int]:

@@ -19,6 +19,8 @@ from gazestream.tables.textfile import head, plain, read_text
 
 VERSION = 1
 MAX_JSON_BYTES = 256 << 20
+TRIAL_LABEL_START = "Trial: "
+"""Data Viewer's TRIAL_LABEL is this and the TRIAL_INDEX."""
 
 T = TypeVar("T")
 LayoutsByTrial: TypeAlias = dict[tuple[str | None, str], Layout]
@@ -79,9 +81,11 @@ def lay_over(
     """The log with these layouts. AOIs alone are added to a trial's own text; all else is replaced."""
     given: Layout | None = None
     matched, unmatched = False, []
+    people = set() if isinstance(layouts, Layout) else {who for who, _ in layouts}
+    only_person = people.pop() if len(people) == 1 else None
     for entry in log:
         if isinstance(entry, TrialStart):
-            given = _layout_for(entry, layouts)
+            given = _layout_for(entry.participant or only_person, plain(entry.trial), layouts)
             matched |= given is not None
             unmatched += [entry.trial] if given is None else []
         if given is None or not isinstance(entry, TrialStart | LayoutUpdate):
@@ -99,11 +103,12 @@ def lay_over(
         notes.append(note)
 
 
-def _layout_for(start: TrialStart, layouts: Layout | LayoutsByTrial) -> Layout | None:
+def _layout_for(participant: str | None, trial: str, layouts: Layout | LayoutsByTrial) -> Layout | None:
     if isinstance(layouts, Layout):
         return layouts
-    trial = plain(start.trial)
-    return layouts.get((start.participant, trial)) or layouts.get((None, trial))
+    names = trial, trial.removeprefix(TRIAL_LABEL_START)
+    found = (layouts.get((who, name)) for who in (participant, None) for name in names)
+    return next(filter(None, found), None)
 
 
 def as_one_trial(log: Iterable[Entry]) -> Iterator[Entry]:

@@ -47,6 +47,8 @@ def log_of(
     """The messages' times are `on_timeline`. What could not be used is added to `notes`."""
     timeline = _Timeline(stretches)
     timed: list[tuple[int, Note]] = []
+    messages = list(messages)
+    interpreter.foresee([text for _, text in messages])
     for t_us, text in messages:
         timed += [
             (note.t_us, _on_own_clock(note)) if isinstance(note, Marker) else (t_us, note)

@@ -292,3 +292,67 @@ def test_a_fixation_reports_time_counts_from_its_trials_start(tmp_path, columns,
     fixations = gazestream.analyze(tmp_path / "report.xls").fixations
     assert fixations.select("trial", "duration_ms").rows() == [("1", 200), ("1", 100), ("2", 300)]
     assert fixations["trial_ms"].to_list() == starts_ms
+
+
+def test_reports_match_by_trial_label_and_need_not_both_name_their_one_reader(tmp_path):
+    report = "TRIAL_LABEL,CURRENT_FIX_DURATION,CURRENT_FIX_X,CURRENT_FIX_Y\nTrial: 4,200,5,5\n"
+    areas = (
+        "RECORDING_SESSION_LABEL,TRIAL_INDEX,IA_LABEL,IA_LEFT,IA_TOP,IA_RIGHT,IA_BOTTOM\nann,4,face,0,0,9,9\n"
+    )
+    (tmp_path / "report.csv").write_text(report)
+    (tmp_path / "areas.csv").write_text(areas)
+    results = gazestream.analyze(tmp_path / "report.csv", layout=tmp_path / "areas.csv")
+    assert results.aois.select("aoi", "dwell_ms").rows() == [("face", 200)]
+
+
+def test_fixations_that_were_sorted_by_another_column_are_refused(tmp_path):
+    rows = "".join(f"{n % 3},{300 * n},{300 * n + 200},5,5\n" for n in range(60))
+    (tmp_path / "p.csv").write_text("trial,start_ms,end_ms,x_px,y_px\n" + rows)
+    with pytest.raises(gazestream.InputError, match="out of order"):
+        gazestream.analyze(tmp_path / "p.csv")
+
+
+def test_an_end_message_that_never_comes_gets_a_note(study):
+    assert "no message is 'typo'" in gazestream.analyze(study / "p01.asc", trial_end="typo").notes[0]
+
+
+def test_trial_results_have_their_matrices_with_or_without_a_report(study, tmp_path):
+    for report in False, True:
+        gazestream.analyze(study / "p01.asc", out=tmp_path / str(report), report=report, participant="ann")
+    lean, full = ((tmp_path / name / "p01/trials.jsonl").read_text() for name in ("False", "True"))
+    assert lean == full
+    assert json.loads(lean.splitlines()[-1])["participant_sr"]["matrix"]
+
+
+def _asc(path, *parts):
+    """Each part is a message, a pause in ms, or an x at which a block of recording has 200 ms of gaze."""
+    lines, t_ms = ["** CONVERTED FROM p.edf"], 1000
+    for part in parts:
+        if isinstance(part, str):
+            lines.append(f"MSG\t{t_ms} {part}")
+        elif isinstance(part, int):
+            t_ms += part
+        else:
+            lines.append(f"START\t{t_ms} \tRIGHT\tSAMPLES")
+            lines += [f"{t_ms + step}\t{part}\t300.0\t900.0\t..." for step in range(0, 200, 2)]
+            t_ms += 200
+            lines.append(f"END\t{t_ms} \tSAMPLES")
+    path.write_text("\n".join(lines) + "\n")
+    return path
+
+
+def test_a_pause_in_recording_moves_neither_a_trials_start_nor_its_times(tmp_path):
+    results = gazestream.analyze(_asc(tmp_path / "p.asc", "TRIALID 1", 100.0, 50, 300.0, 50, 500.0))
+    assert results.trials.select("start_s", "duration_ms", "loss").row(0) == (1, 698, 0)
+    assert results.fixations["trial_ms"].to_list() == [0, 250, 500]
+    assert results.samples["trial_ms"].gather([0, 100, 200]).to_list() == [0, 250, 500]
+
+
+@pytest.mark.parametrize("ahead", [False, True])
+def test_opensesames_variables_between_trials_go_to_their_own_trial(tmp_path, ahead):
+    parts = [] if ahead else ["var colour unset"]
+    for colour in "red", "green", "blue":
+        trial = ["start_trial", 100.0, "stop_trial", 50]
+        parts += [f"var colour {colour}", *trial] if ahead else [*trial, f"var colour {colour}"]
+    trials = gazestream.analyze(_asc(tmp_path / "p.asc", *parts)).trials
+    assert trials["colour"].to_list() == ["red", "green", "blue"]

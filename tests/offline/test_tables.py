@@ -88,6 +88,17 @@ def test_an_aoi_around_words_is_a_region_of_the_text():
     assert tables["reading"]["region"].to_list() == [None, "critical", "critical", None, None, None]
 
 
+@pytest.mark.parametrize(
+    ("widths", "go_past_ms"), [((200, 180, 300), [200, 220, 70]), ((200,) * 3, [None] * 3)]
+)
+def test_aois_along_a_line_are_regions_of_a_text_unless_they_are_a_grid(widths, go_past_ms):
+    lefts = np.cumsum([100, *widths]).tolist()
+    aois = [{"name": f"r{n}", "rect": [lefts[n], 90, widths[n], 50]} for n in range(3)]
+    layout = msgspec.convert({"aois": aois}, Layout)
+    tables = tables_of(rows_trial("1", layout, [(A, 200), (B, 100), (A, 120), (C, 70)]))
+    assert tables["aois"]["go_past_ms"].to_list() == go_past_ms
+
+
 @pytest.mark.parametrize("rate_hz", [50, 500])
 def test_time_counts_from_the_trials_start_to_the_end_of_the_last_sample(rate_hz):
     gaze = looking(A, B, C, each_ms=400, rate_hz=rate_hz)

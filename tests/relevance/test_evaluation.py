@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 
+from gazestream import InputError
 from gazestream.fitting.relevance.api import evaluate_relevance
 from gazestream.fitting.relevance.evaluation import cross_validate
 from gazestream.fitting.relevance.measures import Predictions, calibration, interval, mcnemar, result
@@ -143,3 +144,20 @@ def test_auc_and_balanced_accuracy_agree_with_scikit_learn():
     assert ours.auc == pytest.approx(roc_auc_score(truth, score))
     assert ours.auc_interval[0] < ours.auc < ours.auc_interval[1]
     assert ours.balanced_accuracy == pytest.approx(balanced_accuracy_score(truth, label))
+
+
+def test_labels_that_follow_from_a_place_in_the_middle_are_found_by_the_layout(small):
+    trials = [
+        replace(t, labels={name: "relevant" if n == 2 else "irrelevant" for n, name in enumerate(t.sizes)})
+        for t in small.trials
+    ]
+    evaluation = evaluated(small, trials)
+    assert evaluation.held_out[0].methods["layout"].auc > 0.99
+    assert "So gaze adds nothing" in str(evaluation)
+
+
+def test_a_class_that_only_one_item_has_cannot_be_evaluated(small):
+    first, *others = small.trials
+    trials = [first, *(replace(t, labels=dict.fromkeys(t.labels, "irrelevant")) for t in others)]
+    with pytest.raises(InputError, match="held out together"):
+        evaluated(small, trials)

@@ -138,6 +138,11 @@ class _Table:
         training = [trial for trial, f in zip(self._corpus.trials, fold_of, strict=True) if f != fold]
         if not any(name in trial.labels for trial in training for name in trial.read):
             raise InputError("without the trials held out, no labelled sentence was read; add trials")
+        if len({label == "irrelevant" for trial in training for label in trial.labels.values()}) < 2:
+            raise InputError(
+                "all the relevant sentences, or all the irrelevant ones, are in trials that are held out "
+                "together; label more trials, or choose another --group"
+            )
         self._fold, self._base_rate = fold, base_rate(training)
         layout, judges = LayoutControl(training, self._classes), self._judges(training)
         for n in np.flatnonzero(fold_of == fold):

@@ -24,6 +24,7 @@ Judgement: TypeAlias = tuple[Floats, Ints]
 
 # Thins the moments of a long trial with many sentences, so that memory grows no faster than the trial.
 _ROWS_PER_TRIAL = 2000
+_SINGLE_PLACES = 12
 
 
 class Moments(NamedTuple):
@@ -91,14 +92,17 @@ class LdaJudge:
 
 
 class LayoutControl:
-    """No gaze at all: a regression on a sentence's size, its share of the text and its place."""
+    """No gaze at all: a regression on a sentence's size, its share of the text and its place.
+
+    Where they help, it also has single places, and curves, as the answer may always be third or mid-sized.
+    """
 
     def __init__(self, trials: Sequence[LabelledTrial], classes: Sequence[ClassName]) -> None:
         examples = [
             Example(trial, self._features(trial), trial.class_numbers(classes, list(trial.sizes)))
             for trial in trials
         ]
-        recipe = Recipe(range(4), selects=False)
+        recipe = Recipe(range(4))
         self._head = fit_head(examples, len(classes), (recipe, recipe))
 
     def judge(self, trial: LabelledTrial, names: Sequence[str]) -> Judgement:
@@ -110,9 +114,12 @@ class LayoutControl:
         sizes = np.array(list(trial.sizes.values()), float)
         places = np.arange(len(sizes))
         depths = (places + 0.5) / len(sizes)
-        return np.column_stack(
-            [np.log(sizes), sizes / sizes.sum(), np.log1p(places), depths, np.ones(len(sizes))]
-        )
+        log_sizes = np.log(sizes)
+        always = log_sizes, sizes / sizes.sum(), np.log1p(places), depths
+        curves = (log_sizes - log_sizes.mean()) ** 2, (depths - 0.5) ** 2
+        extremes = sizes == sizes.max(), sizes == sizes.min(), places == places[-1], places == places[-1] - 1
+        single_places = np.equal.outer(places, range(_SINGLE_PLACES))
+        return np.column_stack([*always, *curves, *extremes, single_places, np.ones(len(sizes))])
 
 
 class DwellControl:

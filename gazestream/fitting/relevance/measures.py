@@ -188,8 +188,10 @@ def _jackknife(
 ) -> tuple[float, float] | None:
     """A 95% interval from how a measure moves when each fold is left out. Fold -1 leaves out none."""
     centre = measure(-1)
-    values = [value for fold in np.unique(folds).tolist() if (value := measure(fold)) is not None]
-    if centre is None or len(values) < 2:
+    numbers = np.unique(folds).tolist()
+    values = [value for fold in numbers if (value := measure(fold)) is not None]
+    # If one fold has all the cases of a class, the others say nothing of how these vary.
+    if centre is None or len(values) < max(len(numbers), 2):
         return None
     half = float(stdtrit(len(values) - 1, 0.975) * np.std(values) * np.sqrt(len(values) - 1))
     return max(centre - half, lowest), min(centre + half, highest)

@@ -84,9 +84,10 @@ class Training:
         self._class_counts = count_classes(trials, classes)
         for name, count in zip(classes, self._class_counts, strict=True):
             if count < MIN_SENTENCES:
+                merging = ", or count correct as relevant with --classes 2"
                 raise InputError(
-                    f"only {count} {name} sentences were read in the trials to train on, and "
-                    f"{MIN_SENTENCES} is the least; add trials, or count correct as relevant with --classes 2"
+                    f"only {count} {name} sentences were read in the trials to train on, and {MIN_SENTENCES} "
+                    f"is the least; add trials{merging if len(classes) == 3 and name != classes[0] else ''}"
                 )
         found = np.array([trial.reason == FOUND for trial in trials])
         self._found = found if found.sum() >= MIN_ENDS else np.zeros_like(found)

@@ -44,13 +44,11 @@ def _id_from_name(path: Path, pattern: re.Pattern[str]) -> str:
 def _timed(trial: AnalysedTrial) -> TimedFixations | None:
     start_s = np.array([fixation.start_s for fixation in trial.fixations])
     end_s = np.array([fixation.end_s for fixation in trial.fixations])
-    latency_s = trial.result.end_s - trial.result.start_s
+    since_start_s = trial.since_start_ms(start_s) / 1000
+    if trial.duration_s <= 0 or np.isnan(since_start_s).any():
+        return None
     aois = [fixation.aoi for fixation in trial.fixations]
-    return (
-        TimedFixations(aois, start_s - trial.result.start_s, end_s - start_s, latency_s)
-        if latency_s > 0
-        else None
-    )
+    return TimedFixations(aois, since_start_s, end_s - start_s, trial.duration_s)
 
 
 def _one_set(sets: list[list[str]]) -> list[str]:

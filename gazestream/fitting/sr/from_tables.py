@@ -98,7 +98,7 @@ def _flags(table: Table, name: str) -> list[bool | None]:
 
 
 def _seconds(table: Table, name: str) -> Floats | None:
-    for unit, per_s in (("ms", 1000), ("s", 1)):
+    for unit, per_s in (("s", 1), ("ms", 1000)):
         if f"{name}_{unit}" in table:
             return _filled_numbers(table, f"{name}_{unit}") / per_s
     return None
@@ -138,7 +138,9 @@ class _Rows:
             days = _optional(table, "day"), _optional(table, "session")
         self._keys = list(zip(_filled(table, *_PARTICIPANT), _filled(table, "trial"), *days, strict=True))
         self._items = _optional(table, "item")
-        self._correct, self._practice = _flags(table, "correct"), _flags(table, "practice")
+        self._correct = _flags(table, "correct")
+        # In the tables of `analyze`, such a column is one of the experiment's variables.
+        self._practice = [None] * len(table) if analysed else _flags(table, "practice")
         self._by_fixation = "aoi" in table
         column = "aoi" if self._by_fixation else "scanpath"
         self._cells = table.text(column) if analysed else _optional(table, column)

@@ -6,6 +6,7 @@ It knows the conventions of Data Viewer and Experiment Builder, of OpenSesame an
 import math
 import re
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -77,16 +78,29 @@ class Interpreter:
         self._next = MarkedTrial()
         # What an experiment sends before its first trial, it sends before the others too.
         self._texts_ahead: dict[str, str] = {}
-        self._areas_ahead = False
+        self._areas_ahead = self._vars_ahead = False
         self._labels: list[str] = []
         self._validated_us: int | None = None
         self._errors_px: list[float] = []
         self._without_onset: list[str] = []
+        self._met_own_end = False
 
         self._running: _Running | None = None
         self._heard_us = 0
         self._expected: Evidence | None = None
         self._afterword_us = _AFTERWORD_US
+
+    def foresee(self, texts: Sequence[str]) -> None:
+        """Learn from a whole file's messages, before they are read, which trial a `var` between two is about.
+
+        It is the earlier, unless the last trial ran from its start to its end and beyond without any.
+        """
+        ended = False
+        for text in reversed(texts):
+            if text.startswith(("var ", "start_trial")):
+                self._vars_ahead = ended and text.startswith("start_trial")
+                return
+            ended |= text.startswith(("stop_trial", "end_trial"))
 
     def read(self, t_us: int, text: str) -> list[Marker | Calibration]:
         """The message as a marker, and the accuracy if it reports a validation."""
@@ -151,6 +165,8 @@ class Interpreter:
         notes = self._areas.notes()
         if self._next.areas:
             notes.append(f"interest areas outside any trial were skipped: {len(self._next.areas)}")
+        if self._marks.end and self._count and not self._met_own_end:
+            notes.append(f"no message is {self._marks.end!r}, so each trial lasts up to the next")
         if self._without_onset:
             notes.append(
                 f"trials without the message {self._marks.onset!r} are marked as discarded: "
@@ -166,6 +182,7 @@ class Interpreter:
 
     def _read_own_marks(self, t_us: int, text: str) -> None:
         if named_by(self._marks.end, text) is not None:
+            self._met_own_end = True
             self._mark_end(t_us)
         if (name := named_by(self._marks.start, text)) is not None:
             self._mark_start(t_us, "own", name)
@@ -197,7 +214,7 @@ class Interpreter:
                 self._add_area(t_us, f"CHAR {rest}")
             case "TRIAL_VAR" | "var":
                 if variable := _VARIABLE.match(rest):
-                    self._set(variable[1], variable[2], may_be_ahead=keyword == "TRIAL_VAR")
+                    self._set(variable[1], variable[2], keyword == "TRIAL_VAR" or self._vars_ahead)
             case "TRIAL_VAR_LABELS":
                 self._labels = rest.split()
             case "TRIAL_VAR_DATA":

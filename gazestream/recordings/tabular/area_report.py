@@ -8,6 +8,7 @@ import numpy as np
 
 from gazestream.core.errors import InputError
 from gazestream.core.layout import Layout
+from gazestream.recordings.layouts import TRIAL_LABEL_START
 from gazestream.recordings.messages.sentences import Area, layout_of
 from gazestream.recordings.tabular.formats import FIXATION_REPORT
 from gazestream.recordings.tabular.trials import tidy_names
@@ -40,7 +41,7 @@ def read_area_report(path: Path) -> dict[tuple[str | None, str], Layout]:
         for who, trial, number, label, (x0, y0, x1, y1) in rows:
             rect = (min(x0, x1), min(y0, y1), abs(x1 - x0), abs(y1 - y0))
             if trial is not None and rect[2] and rect[3] and all(abs(v) < _MAX_COORDINATE_PX for v in rect):
-                own = areas[who, trial]
+                own = areas[who, trial.removeprefix(TRIAL_LABEL_START)]
                 own.append(Area("RECTANGLE", number or str(len(own) + 1), label or "", rect, ()))
     shared = cache(layout_of)  # Many readers see the same text.
     try:

@@ -40,6 +40,7 @@ from gazestream.tables.header import Top
 _MAX_COORDINATE_PX = 1e7
 _LONGEST_WAIT_US = 60_000_000
 """From a trial's start to its first fixation in a report."""
+_MOST_STEPS_BACK, _FEW_STEPS_BACK = 0.4, 20
 _NEW_CLOCK = Break(new_clock=True)
 
 
@@ -107,6 +108,7 @@ def _fixation_log(plan: Plan, columns: Columns, screen: Screen, one_layout: bool
     fixations = list(map(Fixation, *values))
     sections = find_sections(plan, columns, start_us, one_layout)
     restarts = _restarts(start_us, sections, columns)
+    _check_order(plan, sections, restarts)
     from_zero = plan.format is FIXATION_REPORT and _counts_from_zero(start_us, sections)
     log: list[Entry] = []
     for section in sections:
@@ -122,6 +124,16 @@ def _fixation_log(plan: Plan, columns: Columns, screen: Screen, one_layout: bool
         if section.trial is not None:
             log.append(TrialEnd(fixations[section.stop - 1].end_us))
     return log
+
+
+def _check_order(plan: Plan, sections: list[Section], restarts: list[int]) -> None:
+    """Fixations that were sorted by another column go back in time, or to an earlier trial, all the time."""
+    trials = [(section.participant, section.trial) for section in sections if section.trial is not None]
+    steps_back = len(restarts) + len(trials) - len(set(trials))
+    if steps_back > max(sections[-1].stop * _MOST_STEPS_BACK, _FEW_STEPS_BACK):
+        raise InputError(
+            f"{plan.header.path}: the fixations are out of order; sort them by participant, trial and start"
+        )
 
 
 def _counts_from_zero(start_us: Ints, sections: list[Section]) -> bool:

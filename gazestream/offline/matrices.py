@@ -1,0 +1,48 @@
+"""Sets each trial's SR matrices aside until they are written. With 256 AOIs, they are a megabyte a trial."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from tempfile import SpooledTemporaryFile
+from typing import IO
+
+import numpy as np
+from msgspec.structs import replace
+
+from gazestream.core.events import TrialResult
+from gazestream.core.samples import Floats
+
+_IN_MEMORY_BYTES = 16 << 20
+_EMPTY = np.empty((0, 0))
+
+
+class MatrixStore:
+    """Takes the matrices out of results, and gives them back in the same order."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+
+    def take(self, result: TrialResult) -> TrialResult:
+        sr, mean = result.sr, result.participant_sr
+        for part in sr, mean:
+            if part:
+                self._file.write(part.matrix.tobytes())
+        return replace(
+            result, sr=sr and replace(sr, matrix=_EMPTY), participant_sr=mean and replace(mean, matrix=_EMPTY)
+        )
+
+    def restored(self, results: Iterable[TrialResult]) -> Iterator[TrialResult]:
+        self._file.seek(0)
+        for result in results:
+            sr, mean = result.sr, result.participant_sr
+            sr = sr and replace(sr, matrix=self._next(len(sr.aois)))
+            mean = mean and replace(mean, matrix=self._next(len(mean.aois)))
+            yield replace(result, sr=sr, participant_sr=mean)
+
+    def _next(self, areas: int) -> Floats:
+        return np.frombuffer(self._file.read(_EMPTY.itemsize * areas**2)).reshape(areas, areas)
+
+
+@contextmanager
+def matrix_store() -> Iterator[MatrixStore]:
+    with SpooledTemporaryFile(_IN_MEMORY_BYTES) as file:
+        yield MatrixStore(file)
