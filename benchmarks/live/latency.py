@@ -1,6 +1,5 @@
 """From a sample's push to its receipt, and from the deciding sample to the SR and the relevance."""
 
-import shutil
 import time
 from contextlib import contextmanager
 from statistics import median
@@ -15,9 +14,13 @@ from benchmarks.live.tracker import page
 def dashboard(port: int):
     from playwright.sync_api import sync_playwright
 
+    from tests.web.browsing import chromium
+
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        browser.new_page().goto(f"http://127.0.0.1:{port}/?stream=bench0")
+        browser = playwright.chromium.launch(**chromium())
+        tab = browser.new_page()
+        tab.goto(f"http://127.0.0.1:{port}/?stream=bench0")
+        tab.get_by_label("Station").wait_for()
         yield
 
 

@@ -153,8 +153,11 @@ def _listen(clients: Sequence[Client], expected: int, deadline_s: float) -> Run:
     gaze_us = run.delays_us["gaze"]
     for client in clients:
         selector.register(client.socket, selectors.EVENT_READ, client)
-    while len(gaze_us) < expected and local_clock() < deadline_s:
-        for key, _ in selector.select(0.5):
+    while len(gaze_us) < expected:
+        ready = selector.select(1)
+        if not ready and local_clock() > deadline_s:  # What is only late counts as delay, not as loss.
+            break
+        for key, _ in ready:
             client = key.data
             texts = client.receive()
             now_s = local_clock()
