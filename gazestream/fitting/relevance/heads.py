@@ -10,7 +10,7 @@ import numpy as np
 
 from gazestream.core.samples import Floats, Ints
 from gazestream.fitting.relevance.logistic import RIDGE, Cases, fit_logistic, useful_features
-from gazestream.fitting.relevance.selection import assign_folds, inner_folds
+from gazestream.fitting.relevance.selection import MIN_GAIN, assign_folds, inner_folds
 from gazestream.fitting.relevance.trials import UNLABELLED, LabelledTrial
 from gazestream.relevance.classes import ClassName
 from gazestream.relevance.voting import HIGH, LOW, WEIGHTS, Head
@@ -34,6 +34,7 @@ class Recipe(NamedTuple):
     features: Sequence[int] = ()
     selects: bool = True
     ridge: float = RIDGE
+    min_gain: float = MIN_GAIN
 
 
 def example_from(trial: LabelledTrial, moments: Sequence[Floats], classes: Sequence[ClassName]) -> Example:
@@ -71,8 +72,8 @@ def fit_head(
             terms[-1, WEIGHTS + step] = -_NEVER
             continue
         cases = Cases(features[rows, :-1], labels[rows] >= step, counts[rows], strata[rows])
-        given, selects, ridge = recipes[step - 1]
-        columns = useful_features(cases, folds[rows], given) if selects else list(given)
+        given, selects, ridge, min_gain = recipes[step - 1]
+        columns = useful_features(cases, folds[rows], given, min_gain) if selects else list(given)
         weights, constant = fit_logistic(cases._replace(features=cases.features[:, columns]), ridge)
         terms[[*columns, -1], WEIGHTS + step] = [*weights, constant]
     return Head(terms, True, base_rate(trials, by_study))

@@ -25,6 +25,8 @@ Judgement: TypeAlias = tuple[Floats, Ints]
 # Thins the moments of a long trial with many sentences, so that memory grows no faster than the trial.
 _ROWS_PER_TRIAL = 2000
 _SINGLE_PLACES = 12
+# Smaller gains from a single place do not carry over to other items, and would weaken the control.
+_PLAIN_GAIN = 0.01
 
 
 class Moments(NamedTuple):
@@ -94,7 +96,7 @@ class LdaJudge:
 class LayoutControl:
     """No gaze at all: a regression on a sentence's size, its share of the text and its place.
 
-    Where they help, it also has single places, and curves, as the answer may always be third or mid-sized.
+    Where they plainly help, it also has single places, and curves, as the answer may always be third or mid-sized.
     """
 
     def __init__(self, trials: Sequence[LabelledTrial], classes: Sequence[ClassName]) -> None:
@@ -102,7 +104,7 @@ class LayoutControl:
             Example(trial, self._features(trial), trial.class_numbers(classes, list(trial.sizes)))
             for trial in trials
         ]
-        recipe = Recipe(range(4))
+        recipe = Recipe(range(4), min_gain=_PLAIN_GAIN)
         self._head = fit_head(examples, len(classes), (recipe, recipe))
 
     def judge(self, trial: LabelledTrial, names: Sequence[str]) -> Judgement:

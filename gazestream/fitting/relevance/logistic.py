@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scipy.special import expit
 
 from gazestream.core.samples import Floats, Ints
-from gazestream.fitting.relevance.selection import select
+from gazestream.fitting.relevance.selection import MIN_GAIN, select
 
 RIDGE = 10.0
 """The precision of the prior on standardised weights: a standard deviation of about 0.3."""
@@ -66,7 +66,9 @@ def fit_logistic(cases: Cases, ridge: float = RIDGE) -> tuple[Floats, float]:
     return slopes, float(constants.mean() - problem.mean @ slopes)
 
 
-def useful_features(cases: Cases, folds: Ints, given: Sequence[int] = ()) -> list[int]:
+def useful_features(
+    cases: Cases, folds: Ints, given: Sequence[int] = (), min_gain: float = MIN_GAIN
+) -> list[int]:
     """Near the full fit, each fold's loss is close to a quadratic, so one solve refits any subset."""
     problem = _Problem(cases, RIDGE)
     weights, candidates = problem.solve(), len(problem.mean)
@@ -83,4 +85,4 @@ def useful_features(cases: Cases, folds: Ints, given: Sequence[int] = ()) -> lis
         square = np.einsum("fi,fij,fj->f", w, curvature[:, used[:, None], used], w)
         return np.asarray((square / 2 - (w * pull[:, used]).sum(axis=1)) / total)
 
-    return select(candidates, held_out_losses, given)
+    return select(candidates, held_out_losses, given, min_gain)

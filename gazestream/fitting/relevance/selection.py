@@ -7,8 +7,8 @@ import numpy as np
 from gazestream.core.samples import Floats, Ints
 from gazestream.fitting.relevance.trials import LabelledTrial
 
-# A feature must lower the held-out loss by this much for each sentence.
-_MIN_GAIN = 0.001
+MIN_GAIN = 0.001
+"""A feature must lower the held-out loss by this much for each sentence."""
 _MIN_ITEMS = 4
 
 
@@ -26,7 +26,12 @@ def inner_folds(trials: Sequence[LabelledTrial], at_most: int) -> Ints:
     return assign_folds(items, at_most)
 
 
-def select(candidates: int, losses: Callable[[list[int]], Floats], given: Sequence[int] = ()) -> list[int]:
+def select(
+    candidates: int,
+    losses: Callable[[list[int]], Floats],
+    given: Sequence[int] = (),
+    min_gain: float = MIN_GAIN,
+) -> list[int]:
     """To the `given` features, add the best of the others for as long as that clearly helps.
 
     `losses` gives each fold's part of the mean held-out loss. A gain must exceed its standard error between
@@ -36,7 +41,7 @@ def select(candidates: int, losses: Callable[[list[int]], Floats], given: Sequen
     best = losses(chosen)
     while len(best) > 1:
         gains = {f: best - losses([*chosen, f]) for f in range(candidates) if f not in chosen}
-        clear = [f for f, gain in gains.items() if gain.sum() > max(_standard_error(gain), _MIN_GAIN)]
+        clear = [f for f, gain in gains.items() if gain.sum() > max(_standard_error(gain), min_gain)]
         if not clear:
             break
         chosen.append(max(clear, key=lambda f: gains[f].sum()))
