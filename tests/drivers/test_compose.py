@@ -41,7 +41,7 @@ def test_by_default_nothing_is_reachable_from_the_network():
     assert [port["host_ip"] for port in services["service"]["ports"]] == ["127.0.0.1"]
     assert "network_mode" not in services["service"]
     assert services["simulator"]["network_mode"] == "service:service"
-    assert re.search(r"^USER [1-9]", (ROOT / "Dockerfile").read_text(), re.MULTILINE)
+    assert re.search(r"^USER [1-9]", (ROOT / "Dockerfile").read_text("utf-8"), re.MULTILINE)
 
 
 @pytest.mark.parametrize("tracker", TRACKERS)
