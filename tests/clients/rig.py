@@ -91,8 +91,11 @@ class Eye:
 @contextmanager
 def tracking(name):
     eye = Eye(name)
-    with repeating(eye.publish):
-        yield eye
+    try:
+        with repeating(eye.publish):
+            yield eye
+    finally:
+        del eye._outlet  # The eye may outlive its test, and later services would find its stream.
 
 
 def roaming(t_s):
