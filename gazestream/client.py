@@ -692,20 +692,23 @@ class _Websocket:
                 del self.unsent[: self.wire.send(self.unsent[:_CHUNK_BYTES])]
 
     def receive(self) -> list[bytes]:
-        """The messages that have arrived whole."""
+        """The messages that have arrived whole.
+
+        It reads until nothing is left, since TCP may hold the newest samples back until older ones are read.
+        """
         messages: list[bytes] = []
         for _ in range(256):  # so that a fast sender cannot keep the reader here
             try:
                 data = _receive_some(self.wire)
-            except BlockingIOError:
-                break
+            except OSError as error:
+                if messages or isinstance(error, BlockingIOError):  # A failure will be met again next time.
+                    break
+                raise
             plain = self._tls.decrypt(data) if self._tls else data
             self._received.append(plain)
             self._missing -= len(plain)
             if self._missing <= 0:
                 messages += self._split(b"".join(self._received))
-            if len(data) < _CHUNK_BYTES:
-                break
         return messages
 
     def _split(self, data: bytes) -> list[bytes]:
