@@ -27,9 +27,12 @@ _BETTER_ENDINGS = (
 
 
 def reading_from(options: FileOptions) -> ReadOptions:
+    layout = path_from(options.get("layout"))
+    if layout and not layout.is_file():
+        raise InputError(f"--layout takes a file, and {layout} is none")
     return ReadOptions(
         screen=screen_from(options),
-        layout=path_from(options.get("layout")),
+        layout=layout,
         columns=pairs_from(options.get("columns"), "--columns"),
         channels=pairs_from(options.get("channels"), "--channels"),
         participant=options.get("participant"),

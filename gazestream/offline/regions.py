@@ -28,7 +28,6 @@ _COUNTS: Schema = {"fixations": pl.Int64, "visits": pl.Int64}
 _WORD: Schema = {INDEX: pl.Int64, "position": pl.Int64, "sentence": pl.String, "word": pl.Int64}
 _WORD |= {"text": pl.String, "line": pl.Int64, "region": pl.String}
 _WORD_MEASURES: Schema = _FIRST_PASS | _OVERALL | _COUNTS | {"landing_px": pl.Float64}
-READING: Schema = _WORD | _WORD_MEASURES
 AOIS: Schema = {
     INDEX: pl.Int64,
     **dict.fromkeys(("aoi", "kind", "text"), pl.String),

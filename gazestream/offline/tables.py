@@ -169,7 +169,14 @@ def _correct(result: TrialResult) -> bool | None:
 def _trial_row(trial: AnalysedTrial) -> tuple[Any, ...]:
     result = trial.result
     times = trial.start_s, result.end_s, round(1000 * trial.duration_s, 3)
-    return trial.note, result.reason, result.study, result.trial_id, *times, " ".join(result.scanpath) or None
+    return trial.note, result.reason, result.study, result.trial_id, *times, _as_cell(result.scanpath)
+
+
+def _as_cell(scanpath: list[str]) -> str | None:
+    """Names with spaces between them or, where that could be misread, a JSON list."""
+    text = " ".join(scanpath)
+    is_plain = text.split() == scanpath and not text.startswith("[")
+    return (text or None) if is_plain else to_json(scanpath).decode()
 
 
 def _analysis_parts(trial: AnalysedTrial) -> dict[str, Any]:

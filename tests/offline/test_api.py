@@ -12,6 +12,7 @@ from polars.testing import assert_frame_equal
 
 import gazestream
 from gazestream.core.options import AnalyzeOptions, options_of
+from gazestream.fitting.sr.from_tables import from_tables
 from gazestream.offline.inputs import find_files
 from gazestream.tables import read_table, write_csv
 from tests.support import run
@@ -356,3 +357,18 @@ def test_opensesames_variables_between_trials_go_to_their_own_trial(tmp_path, ah
         parts += [f"var colour {colour}", *trial] if ahead else [*trial, f"var colour {colour}"]
     trials = gazestream.analyze(_asc(tmp_path / "p.asc", *parts)).trials
     assert trials["colour"].to_list() == ["red", "green", "blue"]
+
+
+def test_aois_with_any_names_come_back_from_either_table_of_scanpaths(tmp_path):
+    names = ["top left", "NA", "a,b"]
+    aois = [{"name": name, "rect": [100 * n, 0, 100, 100]} for n, name in enumerate(names)]
+    (tmp_path / "layout.json").write_text(json.dumps({"aois": aois}))
+    paths = {"1": [0, 1, 2], "2": [2, 1], "3": [0]}
+    rows = [f"{t},{300 * n},{300 * n + 200},{100 * a + 50},50" for t in paths for n, a in enumerate(paths[t])]
+    (tmp_path / "p.csv").write_text("\n".join(["trial,start_ms,end_ms,x_px,y_px", *rows, ""]))
+    gazestream.analyze(tmp_path / "p.csv", out=tmp_path, layout=tmp_path / "layout.json")
+    for table in "trials.csv", "fixations.csv":
+        found = [trial.scanpath for trial in from_tables([tmp_path / "p" / table]).trials]
+        assert found == [[names[a] for a in path] for path in paths.values()]
+    with pytest.raises(gazestream.InputError, match="has no scanpaths"):
+        from_tables([tmp_path / "p/aois.csv"])

@@ -17,7 +17,7 @@ def trial(layouts, rows):
         for n, (sentence, word, x, y, ms) in enumerate(rows)
     ]
     return AnalysedTrial(
-        None, layouts, fixations, [10.0 + n for n in range(len(rows))], [], TrialText(layouts, fixations)
+        None, layouts, fixations, [10.0 + n for n in range(len(rows))], [], TrialText(layouts, fixations), 0.0
     )
 
 

@@ -96,7 +96,7 @@ class LdaJudge:
 class LayoutControl:
     """No gaze at all: a regression on a sentence's size, its share of the text and its place.
 
-    Where they plainly help, it also has single places, and curves, as the answer may always be third or mid-sized.
+    It also has single places and curves where they plainly help, as the answer may always be third.
     """
 
     def __init__(self, trials: Sequence[LabelledTrial], classes: Sequence[ClassName]) -> None:

@@ -3,10 +3,12 @@
 import re
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
+from contextlib import suppress
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
+import msgspec
 import numpy as np
 
 from gazestream.core.errors import InputError, listed
@@ -127,7 +129,9 @@ class _Rows:
         analysed = "trial_index" in table and "excluded" in table
         if analysed:
             table = table.only(np.array([index is not None for index in table.text("trial_index")], bool))
-        self._table, self._path = table, path
+        if analysed and "end_s" not in table and ("kind" in table or "t_s" in table):
+            raise InputError(f"{path} has no scanpaths; give the fixations.csv that lies beside it")
+        self._table, self._path, self._analysed = table, path, analysed
         self._files, self._excluded, self._origins = (
             _optional(table, name) if analysed else [None] * len(table)
             for name in ("file", "excluded", "origin")
@@ -141,7 +145,7 @@ class _Rows:
         self._correct = _flags(table, "correct")
         # In the tables of `analyze`, such a column is one of the experiment's variables.
         self._practice = [None] * len(table) if analysed else _flags(table, "practice")
-        self._by_fixation = "aoi" in table
+        self._by_fixation = "aoi" in table and not (analysed and "off_layout" in table)
         column = "aoi" if self._by_fixation else "scanpath"
         self._cells = table.text(column) if analysed else _optional(table, column)
         self._separator = (
@@ -192,7 +196,12 @@ class _Rows:
 
     def _split(self, row: int) -> list[str | None]:
         """Brackets and quotes go, so that a list printed by a script reads as it is."""
-        parts = re.split(self._separator, (self._cells[row] or "").strip("[]"))
+        cell = self._cells[row] or ""
+        if self._analysed:
+            with suppress(msgspec.DecodeError):
+                return msgspec.json.decode(cell, type=list[str | None])
+            return [*cell.split()]
+        parts = re.split(self._separator, cell.strip("[]"))
         return [None if (name := part.strip(" '\"")).lower() in _NOTHING else name for part in parts]
 
     def _fixations(self, rows: Ints) -> tuple[list[str | None], TimedFixations | None]:
