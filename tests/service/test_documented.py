@@ -11,11 +11,11 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
 
 
 def test_the_readmes_client_is_the_example_that_the_client_tests_run():
-    assert blocks("README.md", "python") == [(ROOT / "examples/minimal.py").read_text()]
+    assert blocks("README.md", "python") == [(ROOT / "examples/minimal.py").read_text("utf-8")]
 
 
 def test_the_protocols_examples_are_accepted():
@@ -43,9 +43,9 @@ def test_every_documented_command_and_option_exists():
 
 def test_every_link_between_pages_leads_somewhere():
     for page in PAGES:
-        for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
             path = page.parent / target if target else page
             assert path.exists(), (page.name, target)
             if anchor:
-                headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
+                headings = re.findall(r"^#+ (.*)", path.read_text("utf-8"), re.MULTILINE)
                 assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
