@@ -13,7 +13,7 @@ from pylsl import local_clock
 from gazestream.core.errors import GazestreamError
 from gazestream.core.inputs import Marker
 from gazestream.core.samples import to_us
-from gazestream.lsl.inlet import PATIENCE_S, clock_offset_s, describe, reaching
+from gazestream.lsl.inlet import PATIENCE_S, describe, reaching
 from gazestream.lsl.markers import holds_markers, marker_of
 
 log = logging.getLogger("gazestream")
@@ -73,7 +73,7 @@ class MarkerStreams:
                 inlet.time_correction(PATIENCE_S)
                 log.info("Recording the markers of %r.", name)
                 while not self._closing.is_set():
-                    if markers := self._pull(inlet, name, info.hostname()):
+                    if markers := self._pull(inlet, name):
                         self._deliver(gaze_stream, markers)
         except GazestreamError as error:
             log.debug("Markers: %s", error)
@@ -82,7 +82,7 @@ class MarkerStreams:
         self._closing.wait(_RETRY_S)
 
     @staticmethod
-    def _pull(inlet: pylsl.StreamInlet, stream: str, hostname: str) -> list[Marker]:
+    def _pull(inlet: pylsl.StreamInlet, stream: str) -> list[Marker]:
         """Wait for one marker, and take those behind it too."""
         markers: list[Marker] = []
         while not markers or (len(markers) < _AT_ONCE and inlet.samples_available()):
@@ -90,7 +90,7 @@ class MarkerStreams:
             if values is None:
                 break
             now_s = local_clock()
-            t_s = stamp_s + clock_offset_s(inlet, hostname)
+            t_s = stamp_s + inlet.time_correction(PATIENCE_S)
             if not (math.isfinite(t_s) and _FOREIGN_S[0] < t_s - now_s < _FOREIGN_S[1]):
                 t_s = now_s
             markers.append(marker_of(to_us(t_s), values, stream))
