@@ -5,6 +5,7 @@ import re
 import shutil
 import socket
 import threading
+from collections import deque
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -119,12 +120,22 @@ class Eye:
     """
 
     RATE_HZ = 250
+    REACTION_S = 0.1
 
     def __init__(self, name):
-        self.point, self.stalled = (5.0, 5.0), False
+        self._moves, self.stalled = deque([(0.0, (5.0, 5.0))]), False
         self._outlet = gaze_outlet(name, name, self.RATE_HZ, eye_channels(1), SCREEN)
         self._stopped = threading.Event()
         self._thread = threading.Thread(target=self._publish)
+
+    @property
+    def point(self):
+        return self._moves[-1][1]
+
+    @point.setter
+    def point(self, point):
+        """The eye moves a moment later, so never before a trial that a page has stamped just now."""
+        self._moves.append((pylsl.local_clock() + self.REACTION_S, point))
 
     def __enter__(self):
         self._thread.start()
@@ -138,9 +149,11 @@ class Eye:
     def _publish(self):
         rng, t_s = np.random.default_rng(0), pylsl.local_clock()
         while not self._stopped.wait(0.02):
-            point, now_s = self.point, pylsl.local_clock()
+            now_s = pylsl.local_clock()
             while t_s < now_s and not self.stalled:
-                if point is not None:
+                while len(self._moves) > 1 and self._moves[1][0] <= t_s:
+                    self._moves.popleft()
+                if (point := self._moves[0][1]) is not None:
                     self._outlet.push_sample([*rng.normal(point, 0.3), 1000.0], t_s)
                 t_s += 1 / self.RATE_HZ
 

@@ -117,6 +117,11 @@ def second_service(booth, experiment, tmp_path_factory):
         yield service
 
 
+def is_back(service):
+    x_px = service.http("/api/get?topic=gaze")[1]["result"].get("x_px", [None])[-1]
+    return x_px is not None and x_px < 10
+
+
 @pytest.fixture
 def service(booth):
     """A service with a live stream and no open trial."""
@@ -124,6 +129,7 @@ def service(booth):
     yield service
     eye.point, eye.stalled = (5.0, 5.0), False
     service.http("/api/trial.end", {"discard": True})
+    until(lambda: is_back(service), "the eye's return")
     service.wait_until_live()
 
 
