@@ -1,9 +1,12 @@
 """One recording on disk. Its own thread writes it, so that no disk can hold up the gaze."""
 
 import logging
+import math
+import os
 import shutil
 import tempfile
 import threading
+import time
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -21,6 +24,8 @@ log = logging.getLogger("gazestream")
 MAX_UNWRITTEN_BYTES = 512 * 2**20
 _LOOK_S = 0.2
 _PATIENCE_S = 120.0
+_MOVE_S = 300.0
+"""A file that is deleted within this long of being read has been moved to another disk."""
 
 
 class Position(NamedTuple):
@@ -66,6 +71,9 @@ class RecordingFile:
         self._lines: deque[tuple[str, bytes]] = deque()
         self._file: BinaryIO | None = None
         self._named: str | None = None
+        self._accessed_ns = self._read_size = 0
+        self._read_s = -math.inf
+        self._deleted = False
         self._syncer = ThreadPoolExecutor(1, "recorder sync")
         self._syncing: Future[None] | None = None
         self._handover: Handover | None = None
@@ -98,6 +106,16 @@ class RecordingFile:
         self.position = Position(self.position.size + len(data), spans)
         self._unwritten.append(data)
         self._lines.extend(block.lines)
+
+    @property
+    def copied(self) -> int:
+        """The most that a copy can have: what was there when the file was read, if that was just now."""
+        return self._read_size if time.monotonic() - self._read_s < _MOVE_S else self.written
+
+    @property
+    def saved(self) -> int:
+        """How much need not be recorded again. A file that is deleted without being read is being erased."""
+        return self.copied if self._deleted else self.written
 
     def wait_until_written(self, timeout_s: float) -> None:
         """Return when the system has all blocks, so that they survive a kill, or when it cannot take them."""
@@ -176,8 +194,10 @@ class RecordingFile:
         if self._file is None or self.path is None:
             self._named = self._stem
             self.path, self._file = disk.create(self._folder, self._named)
+            self._accessed_ns = os.fstat(self._file.fileno()).st_atime_ns
         file = self._file
-        self.gone = self.gone or not disk.is_at(file, self.path)
+        if not self.gone:
+            self._look(file, self.path)
         if self.gone:
             if closing:
                 self._begin_again()
@@ -197,6 +217,15 @@ class RecordingFile:
             if self.synced < self.written:
                 self._syncing = self._syncer.submit(self._sync, file)
         self.free_bytes = shutil.disk_usage(self._folder).free
+
+    def _look(self, file: BinaryIO, path: Path) -> None:
+        """Notice when another program reads the file, and when it goes."""
+        there, status = disk.is_at(file, path), os.fstat(file.fileno())
+        if status.st_atime_ns != self._accessed_ns:
+            self._accessed_ns = status.st_atime_ns
+            self._read_size, self._read_s = self.written, time.monotonic()
+        self._deleted = not there and not status.st_nlink
+        self.gone = not there
 
     def _write(self, file: BinaryIO, path: Path) -> None:
         while self._unwritten:
@@ -256,7 +285,7 @@ class RecordingFile:
 
     def _begin_again(self) -> None:
         needed = self._handover.keep if self._handover else self.position
-        if self._again and self.written < needed.size:
+        if self._again and self.saved < needed.size:
             self._substitute = RecordingFile(self._folder, self.label, self._settings)
             self._substitute.append(*self._again)
             self._substitute.close()

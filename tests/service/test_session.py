@@ -39,7 +39,7 @@ from gazestream_service.stations import session_recording
 from gazestream_service.stations.session_journal import Journal
 from gazestream_service.stations.sessions import Session
 from tests.gaze import GRID, A, B, C, looking, stream_info
-from tests.support import until
+from tests.support import only_on, until
 
 LAYOUT = convert(GRID, Layout)
 CHANNELS = [{"label": axis, "type": f"Screen{axis}", "unit": "pixels"} for axis in "XY"]
@@ -233,6 +233,23 @@ def test_the_next_participant_can_start_while_the_last_trial_waits_for_its_sampl
     assert [len(path.with_suffix(".trials.jsonl").read_bytes().splitlines()) for path in files] == [1, 1]
 
 
+@pytest.mark.parametrize("stalled", [False, True])
+def test_an_eye_that_rests_while_the_participant_changes_begins_no_scanpath(tmp_path, stalled):
+    with Booth(tmp_path) as booth:
+        for participant, points in ((None, (A, B)), ("anna", (B, C)), ("bert", (C, A)), ("anna", (A, B))):
+            booth.start(participant)
+            booth.look(*points, stalled=stalled)
+            booth.session.note(TrialEnd(booth.now_us))
+        booth.look(None)
+    served = booth.served()
+    assert ["".join(result["scanpath"]) for result in served] == ["ab", "c", "a", "b"]
+    assert [list(result["dwell_ms"]) for result in served[1:]] == [list("bc"), list("ca"), list("ab")]
+    assert [result["participant_sr"]["trials"] for result in served[1:]] == [1, 1, 2]
+    files = list(tmp_path.glob("*.xdf"))
+    assert sorted(results_of(*files), key=lambda result: result["start_s"]) == served
+    assert sorted(raw_stamps_us(*files)) == booth.delivered_us
+
+
 def test_a_newcomers_trial_that_is_sent_late_has_all_its_gaze(tmp_path):
     with Booth(tmp_path) as booth:
         booth.start("anna")
@@ -271,6 +288,40 @@ def test_a_file_that_goes_in_mid_trial_takes_only_the_ended_trials_with_it(tmp_p
     (path,) = booth.folder.glob("*.xdf")
     assert results_of(path) == [result]
     assert f'"{erased}"'.encode() not in path.read_bytes()
+
+
+@only_on("linux", "darwin", reason="Windows does not tell a read of a file from a write to it")
+@pytest.mark.parametrize("then", ["waits", "goes on", "stops"])
+def test_trials_that_end_between_a_files_copying_and_its_deletion_are_kept(tmp_path, monkeypatch, then):
+    archived = tmp_path / "archived.xdf"
+    with Booth(tmp_path / "recordings") as booth:
+        booth.validate(10)
+        booth.trial("anna", A, B)
+        path = booth.file("anna")
+        archived.write_bytes(path.read_bytes())
+        booth.trial("anna", C, A)
+        monkeypatch.setattr(session_recording, "local_clock", lambda: local_clock() + 100)
+        booth.trial("anna", B, C)
+        if then == "stops":
+            path.unlink()
+        else:
+            if then == "goes on":
+                booth.start("anna")
+            booth.look(A)
+            replace_file(booth, os.remove)
+            assert "with the trials that no copy can have" in str(booth.session.alarms())
+            if then == "waits":
+                booth.start("anna")
+            booth.look(B)
+            last = json.loads(booth.session.note(TrialEnd(booth.now_us)).result(0))
+            assert last["participant_sr"]["trials"] == 3
+    (path,) = booth.folder.glob("*.xdf")
+    found, served = results_of(archived, path), booth.served()
+    for key in ("trial", "scanpath", "dwell_ms", "excluded"):
+        assert [result[key] for result in found] == [result[key] for result in served]
+    assert {accuracy(result) for result in found} == {10}
+    assert sorted(raw_stamps_us(archived, path)) == booth.delivered_us
+    assert len(path.with_suffix(".trials.jsonl").read_bytes().splitlines()) == len(served) - 1
 
 
 @pytest.mark.parametrize(("next_one", "expected"), [("anna", 10), ("bert", None)])

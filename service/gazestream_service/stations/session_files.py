@@ -20,7 +20,7 @@ class Files:
 
     def __init__(self) -> None:
         self._files: list[RecordingFile] = []
-        self._moved_s = -math.inf
+        self._moved_s, self._moved = -math.inf, ""
         self._measured: tuple[RecordingFile, float, int] | None = None
         self._bytes_per_s = 0.0
         self._minutes_left = math.inf
@@ -28,8 +28,13 @@ class Files:
     def add(self, file: RecordingFile) -> None:
         self._files.append(file)
 
-    def tell_moved(self, now_s: float) -> None:
+    def tell_moved(self, now_s: float, with_trials: bool) -> None:
+        kept = ", with the trials that no copy can have" if with_trials else ""
         self._moved_s = now_s
+        self._moved = (
+            f"The recording was moved or deleted. It goes on in a new file{kept}. "
+            "Participants' means count only the trials that are still in the folder."
+        )
 
     def observe(self, now_s: float) -> None:
         self._files = [file for file in self._files if not file.done]
@@ -56,7 +61,7 @@ class Files:
             return [Alarm("recording", f"Not recording: {problem}{outlook}.")]
         alarms = []
         if now_s - self._moved_s < _MOVED_ALARM_S:
-            alarms.append(Alarm("recording", "The recording was moved or deleted. It goes on in a new file."))
+            alarms.append(Alarm("recording", self._moved))
         if self._minutes_left < LOW_DISK_MINUTES:
             minutes = int(self._minutes_left if self._minutes_left < 10 else self._minutes_left // 5 * 5)
             room = f"about {minutes} more minutes" if minutes > 1 else "a minute or so"

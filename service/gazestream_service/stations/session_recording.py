@@ -106,14 +106,14 @@ class SittingRecording:
                 return blocks[index:]
         return []
 
-    def unwritten(self) -> list[Remembered]:
-        """The blocks from the last point before which the file has the whole log."""
+    def unsaved(self, saved: int) -> list[Remembered]:
+        """The blocks from the last point before which the file's first `saved` bytes have the whole log."""
         blocks = [*self._blocks, self._next]
         start = 0
         for index, remembered in enumerate(blocks):
             if remembered.standing:
                 start = index
-            if LOG_STREAM in remembered.block.spans and not self._is_written(remembered):
+            if LOG_STREAM in remembered.block.spans and remembered.position.size >= saved:
                 break
         return blocks[start:]
 
@@ -136,11 +136,11 @@ class SittingRecording:
                 return index, from_us
         return 0, from_us
 
-    def samples_before(self, first: Remembered, from_us: int) -> list[Samples]:
-        """For a command that is dated before the block that its file begins with."""
+    def samples_since(self, from_us: int, before: Remembered | None = None) -> list[Samples]:
+        """The gaze from a time on, as far as a block or else to the end."""
         found: list[Samples] = []
         for remembered in reversed(self._blocks):
-            if remembered.position.size < first.position.size:
+            if remembered.position.size < (before or self._next).position.size:
                 for _, samples in _records([remembered.block]):
                     if samples is None:
                         continue
@@ -156,7 +156,7 @@ class SittingRecording:
     def close(self, successor: "SittingRecording | None" = None, first: Remembered | None = None) -> None:
         """With a `successor`, the file ends at the seam, as the blocks from `first` on have gone there."""
         self.cut()
-        own = self.unwritten()
+        own = self.unsaved(self.file.copied)
         handover = None
         if successor and first:
             own = [block for block in own if block.position.size < self.seam.position.size]
@@ -177,14 +177,14 @@ class SittingRecording:
         return remembered.position.size < self.file.written  # A block is written whole or not at all.
 
     def _forget(self) -> None:
-        """Keep from the last standing that is old enough, and on disk."""
+        """Keep from the last standing that is old enough, on disk, and in any copy that is being made."""
         now_s = local_clock()
         until_s = now_s - _LEAD_S
         if self._validation and now_s - self._validation.at_s < _VALIDATION_LEAD_S:
             until_s = min(until_s, self._validation.at_s - _LEAD_S)
-        surplus = 0
+        surplus, copied = 0, self.file.copied
         for index, remembered in enumerate(self._blocks):
-            if remembered.at_s > until_s or remembered.position.size > self.file.written:
+            if remembered.at_s > until_s or remembered.position.size > copied:
                 break
             if remembered.standing:
                 surplus = index

@@ -18,6 +18,7 @@ from gazestream.core.inputs import (
     Calibration,
     Command,
     DriftCheck,
+    Entry,
     Marker,
     Note,
     Review,
@@ -88,11 +89,15 @@ class Sitting:
         self.simulated = False
         self.has_results = False
         self.trial_ids: deque[str | None] = deque(maxlen=_MAX_REVIEWABLE)
-        self.resumed: set[tuple[str, str | None]] = set()
-        """The participants and studies whose means have been carried on."""
+        self.studies: set[str | None] = set()
+        """Those in which the participant's mean has been carried on."""
+        self.resumed: set[str | None] = set()
+        """The ids of the earlier trials that it was carried on from."""
         self.resumed_from: set[Path] = set()
         self.endings: deque[Ending] = deque()
         self.points: deque[Wait] = deque()
+        self.from_us = NEVER
+        """When it begins, if that is while the last participant's trial waits for samples."""
         self.latest_us = NEVER
         """The time of the last command that waits for samples."""
         self.held: list[Event] | None = None
@@ -129,26 +134,38 @@ class Sitting:
                 self.feed(note)
         self.recording.cut()
 
-    def catch_up(self, earlier: list[Samples], blocks: list[Block]) -> None:
-        """Take over blocks of another file, and the samples that come before them."""
+    def lead_in(self, earlier: list[Samples]) -> None:
+        """Take gaze that is in another file too. Clients hear only of what it means for a waiting trial."""
         assert self.recording
-        recorder = self.recording.recorder
-        on_gaze, self.pipeline.on_gaze = self.pipeline.on_gaze, None  # Clients have had this gaze.
+        self.recording.cut()
         for samples in earlier:
-            recorder.samples(samples)
+            self.recording.recorder.samples(samples)
             self.recording.cut()
-            self.pipeline.feed(samples)
+            events = self._feed_again(samples)
+            if self.in_trial or self.points:
+                self._deliver(events)
+
+    def _feed_again(self, entry: Entry) -> list[Event]:
+        """Clients have had this gaze."""
+        on_gaze, self.pipeline.on_gaze = self.pipeline.on_gaze, None
+        try:
+            return self.pipeline.feed(entry)
+        finally:
+            self.pipeline.on_gaze = on_gaze
+
+    def catch_up(self, blocks: list[Block]) -> None:
+        """Take over blocks of another file."""
+        assert self.recording
         for block in blocks:
             self.recording.append(block)
-            recorder.connection = block.connection
+            self.recording.recorder.connection = block.connection
         for entry in entries_of(blocks):
             with suppress(GazestreamError):
-                self.pipeline.feed(entry)
+                self._feed_again(entry)
             if isinstance(entry, TrialStart):
                 self.trial_ids.append(entry.trial_id)
         if self.pipeline.open_trial:
             self.trial_ids.append(self.pipeline.open_trial.trial_id)
-        self.pipeline.on_gaze = on_gaze
         self.has_results = any(block.lines for block in blocks)
 
     def take_over(self, old: "Sitting") -> None:

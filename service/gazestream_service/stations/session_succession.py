@@ -8,20 +8,24 @@ from pylsl import local_clock
 
 from gazestream.core.errors import ServiceError
 from gazestream.core.events import Event
-from gazestream.core.inputs import Calibration, End, Note, Source
+from gazestream.core.inputs import Calibration, End, Note, Resume, Source
 from gazestream.core.samples import Floats, Ints
 from gazestream.core.settings import Settings
 from gazestream.pipeline.configuration import resolve
+from gazestream.pipeline.history import NEVER
 from gazestream.pipeline.pipeline import Pipeline
 from gazestream.recordings.xdf_disk import safe_name
 from gazestream.recordings.xdf_recorder import Connection
 from gazestream_service.options import StationOptions
 from gazestream_service.stations.session_files import Files
-from gazestream_service.stations.session_journal import VALIDATION_LASTS_S
+from gazestream_service.stations.session_journal import VALIDATION_LASTS_S, Journal
 from gazestream_service.stations.session_recording import Remembered, SittingRecording
 from gazestream_service.stations.session_sitting import Sitting
 
 log = logging.getLogger("gazestream")
+
+_LEAD_IN_US = 100_000
+"""A file has this much gaze from before its first trial, or a resting eye would seem to have just landed."""
 
 
 class Succession:
@@ -30,6 +34,7 @@ class Succession:
     def __init__(
         self,
         options: StationOptions,
+        journal: Journal,
         name: Callable[[], str | None],
         publish: Callable[[Sitting, Event], bytes],
         on_gaze: Callable[[Ints, Floats, Floats], None] | None,
@@ -39,6 +44,7 @@ class Succession:
         self.files = Files()
         self.finishing: list[Sitting] = []
         self._options, self._name, self._publish, self._on_gaze = options, name, publish, on_gaze
+        self._journal = journal
         self._bequest: tuple[float, str | None, Calibration] | None = None
         self.current: Sitting
         self._begin([Source(options.screen)])
@@ -85,7 +91,7 @@ class Succession:
                 self._begin(notes if same else _with_calibration(notes, Calibration()), participant)
                 self.open_file(old.connection)
                 self.finishing.append(old)
-                self.current.held = []
+                self.current.held, self.current.from_us = [], from_us
                 self.settle()
         if not self.current.claimed:
             self.current.participant, self.current.claimed = participant, True
@@ -97,18 +103,49 @@ class Succession:
         for sitting in self.all if self.finishing else ():
             sitting.release()
             if sitting is not self.current and not sitting.pipeline.waiting:
-                self.finishing.remove(sitting)
-                sitting.close()
+                self._finish(sitting)
             if sitting.unanswered:
                 return
 
+    def _finish(self, sitting: Sitting) -> None:
+        """Those that began while it waited get its last gaze and, if it was theirs, its last results."""
+        later = self.all[self.all.index(sitting) + 1 :]
+        self.finishing.remove(sitting)
+        sitting.close()
+        for again in later:
+            if again.participant == sitting.participant:
+                for study in again.studies:
+                    self._add_earlier_trials(again, study)
+        if sitting.recording and later[0].pipeline.history.newest_us == NEVER:
+            later[0].lead_in(sitting.recording.samples_since(later[0].from_us - _LEAD_IN_US))
+
+    def resume(self, study: str | None) -> None:
+        """Let the participant's mean carry on from the recordings that are in the folder now."""
+        if study not in self.current.studies:
+            self.current.studies.add(study)
+            self._add_earlier_trials(self.current, study)
+
+    def _add_earlier_trials(self, sitting: Sitting, study: str | None) -> None:
+        participant = sitting.participant
+        if participant is None or not sitting.recording:
+            return
+        known = {*filter(None, sitting.trial_ids), *sitting.resumed}
+        past = self._journal.past(participant, study, self.simulated)
+        if past := [earlier for earlier in past if earlier.trial.trial_id not in known]:
+            log.info("Participant %r carries on from %d earlier trials.", participant, len(past))
+            sitting.resumed |= {earlier.trial.trial_id for earlier in past}
+            sitting.resumed_from |= {earlier.recording for earlier in past}
+            resume = Resume(participant, [earlier.trial for earlier in past], study)
+            sitting.feed_privately([resume, *(earlier.review for earlier in past if earlier.review)])
+
     def replace_file(self) -> None:
-        """The file was moved or deleted. The new one gets the trial under way, and what was not written."""
+        """The file was moved or deleted. The new one gets the trial under way, and what no copy can have."""
         old, recording = self.current, self.current.recording
         assert recording
-        self.files.tell_moved(local_clock())
         recording.cut()
-        blocks = max(recording.since_seam(), recording.unwritten(), key=len)
+        blocks = max(recording.since_seam(), recording.unsaved(recording.file.saved), key=len)
+        kept = any(remembered.block.lines for remembered in blocks)
+        self.files.tell_moved(local_clock(), kept)
         if not blocks[0].standing:
             self.restart()
             return
@@ -184,10 +221,9 @@ class Succession:
         start, from_us = recording.needed(blocks, from_us)
         if passed := [remembered.block for remembered in blocks[:start] if remembered.movable]:
             self.current.pass_over(passed, standing(blocks[start]))
-        earlier = [] if passed else recording.samples_before(blocks[0], from_us)
-        self.current.catch_up(
-            earlier, [remembered.block for remembered in blocks[start:] if remembered.movable]
-        )
+        else:
+            self.current.lead_in(recording.samples_since(from_us - _LEAD_IN_US, before=blocks[0]))
+        self.current.catch_up([remembered.block for remembered in blocks[start:] if remembered.movable])
         self.current.take_over(old)
 
     def _begin(self, notes: list[Note], participant: str | None = None) -> None:

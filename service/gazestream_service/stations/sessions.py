@@ -1,6 +1,5 @@
 """What a station hands its samples and commands to. It has them analysed, recorded and answered."""
 
-import logging
 import math
 import time
 from collections.abc import Callable
@@ -17,7 +16,6 @@ from gazestream.core.inputs import (
     Deadline,
     DriftCheck,
     Note,
-    Resume,
     Review,
     Silence,
     Source,
@@ -39,8 +37,6 @@ from gazestream_service.protocol import Alarm
 from gazestream_service.stations.session_journal import SAME_VISIT_S, Journal, reviewed
 from gazestream_service.stations.session_sitting import Rows, Sitting
 from gazestream_service.stations.session_succession import Succession
-
-log = logging.getLogger("gazestream")
 
 _CUT_S = 0.3
 _MAX_NOTES_WITHOUT_FILE = 1000
@@ -66,7 +62,7 @@ class Session:
         """The latest trial that a client started."""
         self.sample_count = 0
         self._journal, self._name, self._publish = journal, name, publish
-        self._sittings = Succession(options, name, self._publish_for, on_gaze)
+        self._sittings = Succession(options, journal, name, self._publish_for, on_gaze)
         self._publishing: list[Sitting | None] = []
         """Whose message is being pushed. None is a participant whose file has been closed."""
         self._connected = False
@@ -167,7 +163,10 @@ class Session:
 
     def _share(self, samples: Samples) -> Samples:
         """Give earlier participants the samples up to their last trial's end, and return the rest."""
-        for sitting in self._sittings.finishing:
+        sittings = self._sittings
+        for sitting in list(sittings.finishing):
+            if sitting not in sittings.finishing:
+                continue
             later = samples.t_us > sitting.latest_us
             theirs = int(later.argmax()) if later.any() else len(samples)
             if theirs:
@@ -175,7 +174,7 @@ class Session:
                 samples = samples[theirs:]
             if len(samples):
                 sitting.note(Silence(sitting.latest_us))
-        self._sittings.settle()
+            sittings.settle()
         return samples
 
     # Commands
@@ -212,24 +211,10 @@ class Session:
             long_ago = start.study is None and time.time() - self._trial_at_s > SAME_VISIT_S
             erased = not all(path.exists() for path in sittings.current.resumed_from)
             sittings.seat(start.participant, start.t_us, anew=erased, stranger=long_ago)
-            self._resume(start)
+            sittings.resume(start.study)
         answer = sittings.current.note(start)
         self.client_trial, self._trial_at_s = start, time.time()
         return answer
-
-    def _resume(self, start: TrialStart) -> None:
-        """Let the participant's mean carry on from the recordings that are in the folder now."""
-        sitting, participant = self._sittings.current, start.participant
-        if participant is None or not sitting.recording or (participant, start.study) in sitting.resumed:
-            return
-        sitting.resumed.add((participant, start.study))
-        own = {trial_id for trial_id in sitting.trial_ids if trial_id}
-        past = self._journal.past(participant, start.study, self.simulated)
-        if past := [earlier for earlier in past if earlier.trial.trial_id not in own]:
-            log.info("Participant %r carries on from %d earlier trials.", participant, len(past))
-            sitting.resumed_from |= {earlier.recording for earlier in past}
-            resume = Resume(participant, [earlier.trial for earlier in past], start.study)
-            sitting.feed_privately([resume, *(earlier.review for earlier in past if earlier.review)])
 
     def _review(self, review: Review) -> Future[bytes]:
         """A review goes in the file that has its trial, and in no other participant's."""
@@ -279,7 +264,7 @@ class Session:
         if (recording := sittings.current.recording) and recording.file.gone:
             sittings.replace_file()
             if sittings.current.claimed and self.client_trial:
-                self._resume(self.client_trial)
+                sittings.resume(self.client_trial.study)
         if now_s - self._cut_s >= _CUT_S:
             self._cut_s = now_s
             for sitting in sittings.all:
