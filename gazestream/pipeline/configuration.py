@@ -53,8 +53,9 @@ def _analyses_from(given: Names) -> tuple[str, ...]:
 
 
 def _read_model(path: Path, name: str) -> dict[str, Any]:
-    if name == "model" and str(path) in SHIPPED_MODELS and not path.is_file():
-        return shipped_document(str(path))
+    # By the last part alone, as gazestream.toml puts its own folder before a file's name.
+    if name == "model" and path.name in SHIPPED_MODELS and not path.is_file():
+        return shipped_document(path.name)
     from gazestream.tables.textfile import read_text  # Not above: the service need not load polars.
 
     text = read_text(path, MAX_MODEL_BYTES)
