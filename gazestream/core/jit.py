@@ -1,6 +1,7 @@
 """The ways in which functions are compiled. Kernels cache their machine code on disk.
 
-numba checks only a kernel's own file for changes, so keep a kernel and the kernels it calls in one file.
+numba checks only a kernel's own file for changes, so after changing a kernel that another file calls,
+delete the cache.
 """
 
 import sys

@@ -41,7 +41,6 @@ BAD = "bad"
 """The cause of exclusion of a trial that the operator marked as bad."""
 _PLACE_FIELDS = "trial", "aoi", "sentence", "word", "line", "line_confidence"
 _STEPS_FOR_RATE = 50
-_LONGEST_PAUSE_S = 3600
 _PUPIL_LAG_US = 500_000, 1_500_000
 
 
@@ -52,8 +51,8 @@ class AnalysedTrial:
     `layouts` pairs each layout with the time from which it holds. `fixations` began in the trial, and
     `pupil_lag` has the largest pupil 0.5 to 1.5 s after the start of each. `stays` are the stretches of
     fixations on one place within the trial, the one under way at its start included.
-    `note` is the operator's. `start_s` is when the trial began. The result's differs from it after a pause in
-    recording, which it leaves out, or a reset of the clock.
+    `note` is the operator's. `start_s` is when the trial began. The result's differs from it after a reset
+    of the clock.
     """
 
     result: TrialResult
@@ -67,11 +66,11 @@ class AnalysedTrial:
 
     @property
     def on_one_clock(self) -> bool:
-        return 0 <= self.result.start_s - self.start_s < _LONGEST_PAUSE_S
+        return self.result.start_s == self.start_s
 
     @property
     def duration_s(self) -> float:
-        return self.result.end_s - (self.start_s if self.on_one_clock else self.result.start_s)
+        return self.result.end_s - self.result.start_s
 
     def since_start_ms(self, times_s: Floats) -> Floats:
         """How far into the trial these events came, which are in their order. NaN if that is unknown."""

@@ -239,7 +239,7 @@ class Commands:
         self._give_last_samples(trial, end.t_us, [] if partial else eye.events)
         trial.finish(end.t_us)
         quality = meter.quality(trial, end.t_us, eye.screen, self.calibrating.accuracy_px, self.sampled)
-        self._emit(*self.results.finish(trial, end, quality, meter.duration_us(end.t_us), partial))
+        self._emit(*self.results.finish(trial, end, quality, meter.start_us(end.t_us), partial))
 
     def _give_last_samples(self, trial: TrialState, end_us: int, events: list[Event]) -> None:
         if trial.block_due_us != FOREVER:

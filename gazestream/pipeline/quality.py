@@ -9,6 +9,7 @@ from gazestream.pipeline.trial import TrialState
 INTERRUPTED = "interrupted"
 """The reason of a trial that was still open when the input ended."""
 _MOSTLY = 0.5
+_LONGEST_PAUSE_US = 3_600_000_000
 
 
 class Meter:
@@ -17,7 +18,7 @@ class Meter:
     def __init__(self, history: History, start_us: int) -> None:
         self._history = history
         self._opening = history.tally(start_us, inclusive=False)
-        self._from_us = start_us
+        self._start_us = self._from_us = start_us
         self._earlier_us = 0
 
     def new_clock(self) -> None:
@@ -31,6 +32,13 @@ class Meter:
 
     def duration_us(self, end_us: int) -> int:
         return self._earlier_us + (0 if self._from_us == NEVER else max(end_us - self._from_us, 0))
+
+    def start_us(self, end_us: int) -> int:
+        """The trial's start. If the clock was reset rather than paused, it is told on the new clock."""
+        counted_back_us = end_us - self.duration_us(end_us)
+        return (
+            self._start_us if 0 <= counted_back_us - self._start_us < _LONGEST_PAUSE_US else counted_back_us
+        )
 
     def quality(
         self, trial: TrialState, end_us: int, screen: Screen, accuracy_px: float | None, sampled: bool

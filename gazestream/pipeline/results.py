@@ -48,7 +48,7 @@ class Results:
         self._moments.clear()
 
     def finish(
-        self, trial: TrialState, end: TrialEnd, quality: Quality, duration_us: int, partial: bool
+        self, trial: TrialState, end: TrialEnd, quality: Quality, start_us: int, partial: bool
     ) -> list[Event]:
         """The analyses' last messages, and the result."""
         start, end_s, scanpath = trial.start, to_s(end.t_us), trial.scanpath
@@ -67,7 +67,7 @@ class Results:
             trial=start.trial,
             participant=start.participant,
             item=item,
-            start_s=to_s(end.t_us - duration_us),
+            start_s=to_s(start_us),
             end_s=end_s,
             reason=reason,
             correct=end.correct,

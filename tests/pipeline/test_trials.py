@@ -217,3 +217,9 @@ def test_a_validation_enters_quality_until_the_participant_changes():
     events = events_of(*interleave(looking(A, B, C, noise_px=0), (*targets, targets[1], *trials)))
     assert [point.error_px for point in of(Validation, events)] == [5, 15, 15]
     assert [result.quality.accuracy_px for result in of(TrialResult, events)] == [10, 10, None]
+
+
+def test_a_pause_in_recording_is_no_loss_and_leaves_the_start_alone():
+    log = TrialStart(0, "t", LAYOUT), looking(A), Break(new_clock=True), looking(B, start_us=5_000_000)
+    result = result_of(*log, TrialEnd(5_198_000))
+    assert (result.start_s, result.end_s, result.quality.loss) == (0, 5.198, 0)
