@@ -92,7 +92,8 @@ def test_a_replay_carries_markers_variables_and_word_boxes(study, tmp_path):
     assert replayed.trials["condition"].to_list() == ["easy", "hard"] * 2
     for table in ("markers", "reading", "fixations"):
         ours, theirs = (
-            getattr(one, table).drop("participant", "file", strict=False) for one in (replayed, filed)
+            getattr(one, table).drop("participant", "file", "origin", strict=False)
+            for one in (replayed, filed)
         )
         assert_frame_equal(ours, theirs)
 
@@ -112,7 +113,7 @@ def test_the_reading_recording_replayed_gives_the_tables_of_its_file(data, tmp_p
     for table in ("trials", "fixations", "saccades", "blinks", "markers", "aois", "reading"):
         ours, theirs = (
             pl.read_csv(folder / f"{table}.csv", infer_schema_length=None).drop(
-                "participant", "file", strict=False
+                "participant", "file", "origin", strict=False
             )
             for folder in (tmp_path / recording.stem, expected / file.stem)
         )
