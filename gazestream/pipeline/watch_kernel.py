@@ -26,6 +26,7 @@ OPENING_LID_US = 60_000  # How long gaze must stay on its new side after a loss,
 LONGEST_LID_US = 150_000  # and in any case if it does not.
 REST_US = 20_000
 REST_DEG = 0.3
+LATE_ONSET_US = 50_000  # At low rates, a saccade may be known only once the eye has landed.
 SACCADE_DEG_S = 20.0
 STEEP = 0.5  # vertical over horizontal
 LID_DEG = 0.5
@@ -190,9 +191,10 @@ def _is_met(w: State, now_us: int, saccade_begins: bool, in_saccade: bool) -> bo
         return bool(w.been_inside and not w.inside)
     if w.on == DWELL:
         return bool(w.inside and w.run_inside and w.dwelt_us >= w.duration_us)
-    if saccade_begins and (w.anywhere or w.inside) and now_us - w.found_us >= REOPENING_US:
+    just_left = w.been_inside and now_us - w.run_us < LATE_ONSET_US
+    if saccade_begins and (w.anywhere or w.inside or just_left) and now_us - w.found_us >= REOPENING_US:
         w.saccade, w.saccade_us = True, now_us
-        if now_us - w.anchor_us >= REST_US:
+        if now_us - w.anchor_us >= LATE_ONSET_US:
             w.origin = w.anchor
         w.anchor, w.anchor_us = w.gaze, now_us
         if not in_saccade:  # One sample may be a spike.

@@ -1,6 +1,5 @@
 """Trials, and commands that come early, on time or late."""
 
-
 import numpy as np
 import pytest
 from hypothesis import given

@@ -182,3 +182,10 @@ def test_each_saccade_starts_once_and_early(rate_hz, within_ms):
 def test_a_jump_starts_a_saccade_and_coming_back_from_a_loss_does_not(rate_hz):
     (start,) = of(SaccadeStart, events_of(looking(A, A, B, None, C, rate_hz=rate_hz)))
     assert start.start_s == pytest.approx(0.4, abs=0.003)
+
+
+@pytest.mark.parametrize("rate_hz", [30, 50, 1000])
+@pytest.mark.parametrize("shape", [None, CROSS])
+def test_a_leap_within_one_sample_fires_a_saccade_watch(rate_hz, shape):
+    samples = looking(A, A, (900, 115), (900, 115), rate_hz=rate_hz)
+    assert 0.4 <= fired(samples, Watch(0, "go", "saccade", shape=shape))["go"] < 0.47
