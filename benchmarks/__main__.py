@@ -3,6 +3,15 @@
 import subprocess
 import sys
 
-for module in ("live", "detector_speed", "asc_speed", "hmm_speed", "sr_fit", "snapshot"):
+for module in (
+    "live",
+    "detector_speed",
+    "asc_speed",
+    "hmm_speed",
+    "sr_fit",
+    "snapshot",
+    "browser",
+    "recording",
+):
     print(f"\n## python -m benchmarks.{module}", flush=True)
     subprocess.run([sys.executable, "-m", f"benchmarks.{module}"], check=True)

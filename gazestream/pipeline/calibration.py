@@ -1,7 +1,6 @@
 """The validation's accuracy, and the drift correction."""
 
 import math
-from collections import deque
 from statistics import fmean
 
 import numpy as np
@@ -9,12 +8,11 @@ import numpy as np
 from gazestream.core.events import Drift, Validation
 from gazestream.core.inputs import Calibration, DriftCheck, Target
 from gazestream.core.samples import TYPICAL_PX_PER_DEG, Screen
-from gazestream.pipeline.history import NEVER, History
+from gazestream.pipeline.history import NO_CORRECTION, History
 
 MAX_CORRECTION_DEG = 3.0
 """A larger offset is no drift: the participant looked elsewhere, or the tracker needs calibrating."""
 _STEADY_DEG = 1.5
-_NONE = 0.0, 0.0
 
 
 class Calibrating:
@@ -24,7 +22,6 @@ class Calibrating:
         self._history = history
         self._errors_px: dict[Target, float] = {}  # By target, so that a retried request counts once.
         self._earlier_px: list[float] = []  # The last whole validation.
-        self._corrections: deque[tuple[int, tuple[float, float]]] = deque([(NEVER, _NONE)], maxlen=64)
         self._participant: str | None = None
         self._fresh: set[str] = set()  # What was measured since the last trial started.
 
@@ -40,18 +37,18 @@ class Calibrating:
 
     @property
     def correction_px(self) -> tuple[float, float]:
-        return self._corrections[-1][1]
+        return self._history.correction_px
 
     def standing(self, participant: str | None) -> Calibration:
         """What holds for a participant. Of the last one's, that is only what was measured since."""
         if participant is None or self._participant in (None, participant):
             return Calibration(self.errors_px, self.correction_px)
         errors_px = list(self._errors_px.values()) if "validation" in self._fresh else []
-        return Calibration(errors_px, self.correction_px if "correction" in self._fresh else _NONE)
+        return Calibration(errors_px, self.correction_px if "correction" in self._fresh else NO_CORRECTION)
 
     def restore(self, calibration: Calibration) -> None:
         self._errors_px, self._earlier_px, self._participant = {}, list(calibration.errors_px), None
-        self._correct(calibration.correction_px)
+        self._history.set_correction(*calibration.correction_px)
 
     def start_trial(self, participant: str | None) -> None:
         if participant is not None:
@@ -60,15 +57,12 @@ class Calibrating:
             self._participant = participant
             self._fresh.clear()
 
-    def new_clock(self) -> None:
-        self._corrections = deque([(NEVER, self.correction_px)], maxlen=64)
-
     def validate(self, target: Target, screen: Screen) -> Validation:
         """A validation follows a calibration, so its first point ends the drift correction."""
         if target.first and target not in self._errors_px:
             self._earlier_px, self._errors_px = self.errors_px, {}
             self._fresh.add("validation")
-            self._correct(_NONE)
+            self._history.set_correction(*NO_CORRECTION)
         error_px = None
         if gaze := self._gaze(target):
             error_px = self._errors_px[target] = math.hypot(gaze[0] - target.x_px, gaze[1] - target.y_px)
@@ -86,25 +80,18 @@ class Calibrating:
         small = math.hypot(*wanted_px) <= MAX_CORRECTION_DEG * px_per_deg
         applied = check.apply and small and spread_px <= _STEADY_DEG * px_per_deg
         if applied:
-            self._correct(wanted_px)
+            self._history.set_correction(*wanted_px)
             self._fresh.add("correction")
         error_px = math.hypot(*offset_px)
         return Drift(offset_px, error_px, screen.degrees(error_px), applied, self.correction_px)
 
-    def _correct(self, correction_px: tuple[float, float]) -> None:
-        if correction_px != self.correction_px:
-            self._corrections.append((self._history.newest_us + 1, correction_px))
-            self._history.set_correction(*correction_px)
-
     def _gaze(self, point: Target | DriftCheck) -> tuple[float, float, float] | None:
-        """The median gaze at a point and its spread, as if the present correction had held throughout."""
-        t_us, x_px, y_px, _ = self._history.between(point.start_us, point.t_us)
+        """The median gaze at a point and its spread."""
+        _, x_px, y_px, _ = self._history.between(point.start_us, point.t_us)
         seen = ~np.isnan(x_px)
         if not seen.any():
             return None
-        times_us, corrections_px = map(np.array, zip(*self._corrections, strict=True))
-        then_px = corrections_px[np.maximum(np.searchsorted(times_us, t_us[seen], "right") - 1, 0)]
-        gaze_px = np.column_stack((x_px[seen], y_px[seen])) + (self.correction_px - then_px)
+        gaze_px = np.column_stack((x_px[seen], y_px[seen]))
         middle_px = np.median(gaze_px, axis=0)
         spread_px = np.median(np.hypot(*(gaze_px - middle_px).T))
         return float(middle_px[0]), float(middle_px[1]), float(spread_px)

@@ -142,7 +142,6 @@ class Commands:
         self._eye.recent.clear()
         self.rules.new_clock()
         self.watches.new_clock()
-        self.calibrating.new_clock()
         self.due_us = FOREVER
 
     def resume(self, t_us: int) -> None:
@@ -184,7 +183,8 @@ class Commands:
         if isinstance(command, Target):
             self._emit(self.calibrating.validate(command, eye.screen))
         elif isinstance(command, DriftCheck):
-            self._emit(self.calibrating.check_drift(command, eye.screen))
+            self._emit(drift := self.calibrating.check_drift(command, eye.screen))
+            eye.tell_resting(history.newest_us, history.newest_us, moved=drift.applied)
         elif isinstance(command, Watch):
             for trigger in self.watches.add(command, in_trial=trial is not None):
                 self.fire(trigger)

@@ -98,12 +98,12 @@ class Eye:
     def open_since_us(self) -> int:
         return self._open.start_us if self._open else FOREVER
 
-    def tell_resting(self, t_us: int, newest_us: int) -> None:
-        """Tell the open fixation again if, at `t_us`, another trial or layout lies under it."""
+    def tell_resting(self, t_us: int, newest_us: int, moved: bool = False) -> None:
+        """Tell the open fixation again if it was `moved`, or another layout lies under it at `t_us`."""
         trial, fixation = self.trial, self._open
         if not (self._live and trial and fixation and trial.from_us <= t_us <= newest_us + _PRESENT_US):
             return
-        if (shown := trial.shown_at(t_us)) is not self._told:
+        if (shown := trial.shown_at(t_us)) is not self._told or moved:
             x_px, y_px = self._history.measure(fixation.start_us, newest_us)[:2]
             self._tell_again(trial.start.trial, newest_us, x_px, y_px, trial.peek(shown, x_px, y_px))
             self._told, self._ended = shown, False

@@ -12,6 +12,7 @@ from gazestream.core.samples import PUPIL, Floats, Ints, Samples, Screen, X, Y
 
 NEVER = -(2**62)
 FOREVER = 2**62
+NO_CORRECTION = 0.0, 0.0
 
 HISTORY_US = 50_000_000
 """How far back a trial's start, a watch or a point of a validation may lie."""
@@ -70,8 +71,7 @@ class History:
         self._x, self._y, self._pupil = self._ring[: PUPIL + 1]
         self._state = np.zeros(_CELLS)
         self.count = 0
-        self.corrected = False
-        """Set when the drift correction changes, so that gaze jumps."""
+        self.correction_px = NO_CORRECTION
         self.set_screen(Screen())
         self.restart(new_clock=True)
 
@@ -79,9 +79,11 @@ class History:
         self._state[_LIMITS:_CORRECTION] = limits_of(screen)
 
     def set_correction(self, x_px: float, y_px: float) -> None:
-        """What to add to the samples that follow."""
-        self._state[_CORRECTION:_SHIFT] = x_px, y_px
-        self.corrected = True
+        """What to add to gaze. The samples in the ring move too, so that a resting eye makes no jump."""
+        if (x_px, y_px) != self.correction_px:
+            self._x += x_px - self.correction_px[0]
+            self._y += y_px - self.correction_px[1]
+            self._state[_CORRECTION:_SHIFT] = self.correction_px = x_px, y_px
 
     def restart(self, new_clock: bool) -> None:
         """Forget the rate and the eyes' offsets. On a new clock, forget the samples too."""

@@ -16,7 +16,7 @@ from gazestream.pipeline.analyses import Analyses
 from gazestream.pipeline.commands import Commands
 from gazestream.pipeline.eye import Eye
 from gazestream.pipeline.fixation import Measured
-from gazestream.pipeline.history import DUE, FOREVER, JUMPED, History
+from gazestream.pipeline.history import DUE, FOREVER, JUMPED, NO_CORRECTION, History
 from gazestream.pipeline.results import Overrule
 from gazestream.pipeline.trial import TrialState
 
@@ -140,16 +140,16 @@ class Pipeline:
         t_us, x_px, y_px = history.latest(count)
         if self.on_gaze:
             self.on_gaze(t_us, x_px, y_px)
-        if history.corrected:  # The jump is no eye movement.
-            history.corrected = False
-            self._flush()
         if self._onsets is None:
             if self.settings.detector != "tracker":
                 self._detector = make_detector(self.settings.detector, self.screen.px_per_deg)
             self._onsets = onset.create(self.screen.px_per_deg)
 
-        marks = self._detector.feed(t_us, x_px, y_px) if self._detector else []
-        if onsets := self._onsets.feed(t_us, x_px, y_px):
+        raw = t_us, x_px, y_px
+        if history.correction_px != NO_CORRECTION:  # To the detectors, a new one would be a saccade.
+            raw = t_us, x_px - history.correction_px[0], y_px - history.correction_px[1]
+        marks = self._detector.feed(*raw) if self._detector else []
+        if onsets := self._onsets.feed(*raw):
             watches.onsets_us += (detected_us for *_, detected_us in onsets)
             marks = sorted(onsets + marks, key=lambda mark: mark[3])
         triggers = watches.feed(t_us, x_px, y_px) if watches.active else []
@@ -165,13 +165,10 @@ class Pipeline:
         for trigger in triggers:
             self._commands.fire(trigger)
 
-    def _flush(self) -> None:
+    def _break(self, new_clock: bool) -> None:
         for detector in filter(None, (self._detector, self._onsets)):
             for kind, start_us, end_us, detected_us in detector.flush():
                 self._eye.mark(kind, start_us, end_us, detected_us, truncated=True)
-
-    def _break(self, new_clock: bool) -> None:
-        self._flush()
         self._commands.apply(FOREVER)
         if new_clock:
             self._commands.new_clock()
