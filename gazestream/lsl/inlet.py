@@ -1,7 +1,6 @@
 """Reads one gaze stream with as little work as possible between a sample's arrival and its use."""
 
 import ctypes
-import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -17,8 +16,6 @@ from gazestream.lsl.outlets import buffer_length
 
 PATIENCE_S = 3.0
 _MAX_CHUNK = 2048
-_MISMEASURED_S = 0.25
-_HOSTNAME = socket.gethostname()
 
 
 class StreamLostError(StreamError):
@@ -40,20 +37,11 @@ def describe(info: pylsl.StreamInfo) -> Description:
         return Description.from_xml(pylsl.StreamInlet(info, 1, recover=False).info(PATIENCE_S).as_xml())
 
 
-def clock_offset_s(inlet: pylsl.StreamInlet, hostname: str) -> float:
-    """What to add to a stream's stamps. Blocks the first time only; liblsl then keeps the estimate fresh.
-
-    Programs on this machine share its clock. What liblsl measures between them is only how busy it is.
-    """
-    measured_s = float(inlet.time_correction(PATIENCE_S))
-    return 0.0 if hostname == _HOSTNAME and abs(measured_s) < _MISMEASURED_S else measured_s
-
-
 class Inlet:
     """Never recovers by itself, since recovery hides a dead source, and leaves the stamps as they are."""
 
     def __init__(self, info: pylsl.StreamInfo, buffered_samples: int) -> None:
-        self._name, self._hostname = info.name(), info.hostname()
+        self._name = info.name()
         self._inlet = pylsl.StreamInlet(
             info, buffer_length(buffered_samples, info.nominal_srate()), recover=False
         )
@@ -81,8 +69,9 @@ class Inlet:
             self._inlet.open_stream(PATIENCE_S)
 
     def clock_offset_s(self) -> float:
+        """Blocks the first time only; liblsl then keeps the estimate fresh in the background."""
         with reaching(self._name):
-            return clock_offset_s(self._inlet, self._hostname)
+            return float(self._inlet.time_correction(PATIENCE_S))
 
     def pull(self, timeout_s: float) -> tuple[NDArray[Any], Floats] | None:
         """Wait for one sample, and take those behind it too. The next pull overwrites the arrays."""
