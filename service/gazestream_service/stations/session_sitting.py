@@ -296,7 +296,7 @@ class Sitting:
             elif isinstance(event, Validation | Drift):
                 if isinstance(event, Validation):
                     self.validated_for = self.participant if self._named_point else None
-                self.record_validation()
+                self.record_validation_privately()
                 answered = True
                 self._write_now()
                 if self.points:
@@ -350,6 +350,13 @@ class Sitting:
         if self.recording:
             validated = Validated(self.stream, self.simulated, self.validated_for, self.calibration())
             self.recording.recorder.validated = validated
+
+    def record_validation_privately(self) -> None:
+        """It names this participant, while the point itself may go on to the next one's file."""
+        if self.recording:
+            self.recording.cut()
+            self.record_validation()
+            self.recording.cut(movable=self.validated_for is None)
 
     def cut(self) -> None:
         if self.recording:

@@ -203,7 +203,7 @@ class Succession:
             if calibration != own:
                 sitting.feed(calibration)
             sitting.validated_for = sitting.participant
-            sitting.record_validation()
+            sitting.record_validation_privately()
 
     def _carry_on(self, participant: str | None, blocks: list[Remembered], from_us: int, same: bool) -> None:
         """Begin a file with the last blocks of the old one, and bring a new pipeline to their end."""
