@@ -142,6 +142,8 @@ def measure(name: str, seconds: float, streams: int = 1, words: int = 100, besid
         began = cpu_s(child), local_clock()
         source.stdin.write(b"\n")
         run = _listen(clients, round(seconds * RATE_HZ) * streams, local_clock() + seconds + 3)
+        if run.lost and name == US:
+            print("Samples are missing. The station says:", clients[0].call("get", topic="status").decode())
         if name != US:  # The peers get a warm-up, which ezmsg's inlet needs; the service gets none.
             del run.delays_us["gaze"][: RATE_HZ * streams]
         run.cores = (cpu_s(child) - began[0]) / (local_clock() - began[1])
@@ -153,10 +155,10 @@ def _listen(clients: Sequence[Client], expected: int, deadline_s: float) -> Run:
     gaze_us = run.delays_us["gaze"]
     for client in clients:
         selector.register(client.socket, selectors.EVENT_READ, client)
-    while len(gaze_us) < expected:
-        ready = selector.select(1)
-        if not ready and local_clock() > deadline_s:  # What is only late counts as delay, not as loss.
-            break
+    silent_rounds = 0  # Counted, so that a machine that stood still shows as delay and not as loss.
+    while len(gaze_us) < expected and (silent_rounds < 6 or local_clock() < deadline_s):
+        ready = selector.select(0.5)
+        silent_rounds = 0 if ready else silent_rounds + 1
         for key, _ in ready:
             client = key.data
             texts = client.receive()

@@ -53,14 +53,14 @@ def test_a_real_reading_session_is_served_as_it_is_analysed_at_any_speed(service
 @pytest.mark.parametrize("table", ["samples", "fixations"])
 def test_a_table_whose_time_restarts_with_each_trial_replays_as_it_is_analysed(service, tmp_path, table):
     file, layout = tmp_path / "table.csv", tmp_path / "layout.json"
-    layout.write_text(json.dumps(GRID | TEXT))
+    layout.write_text(json.dumps(GRID | TEXT), "utf-8")
     stops = [(trial, i, 150 + 200 * (i % 3)) for trial in "ab" for i in range(5)]
     if table == "samples":
         rows = [f"{trial},{300 * i + t},{x},115" for trial, i, x in stops for t in range(0, 300, 4)]
-        file.write_text("\n".join(["trial,t_ms,x_px,y_px", *rows]))
+        file.write_text("\n".join(["trial,t_ms,x_px,y_px", *rows]), "utf-8")
     else:
         rows = [f"{trial},{300 * i},{300 * i + 250},{x},115" for trial, i, x in stops]
-        file.write_text("\n".join(["trial,start_ms,end_ms,x_px,y_px", *rows]))
+        file.write_text("\n".join(["trial,start_ms,end_ms,x_px,y_px", *rows]), "utf-8")
     trials, _ = analysed(file, tmp_path / "out", "--layout", layout)
     assert [trial["scanpath"] for trial in trials] == [list("abcab")] * 2
     assert replayed(service, file, 2, "--layout", layout, "--speed", 20, "--name", table)[0] == trials
