@@ -76,6 +76,9 @@ def test_watches_markers_variables_and_drift(eye, octave):
         assert(isempty(client.saccade()));
         client.start_trial(1, nine, 'study', 3, 'variables', struct('side', 'left', 'pos', [1 2], 'rt', NaN));
         client.marker('Größe', 4); client.marker('bare');
+        said = '';
+        try, client.watch('typo', 'enter', 'aoi', 'corss'); catch failure, said = failure.message; end
+        assert(~isempty(strfind(said, 'no AOI')));
         client.watch('here', 'enter', 'aoi', 1); client.watch('there', 'enter', 'aoi', 9);
         client.watch('gone', 'dwell', 'aoi', 1, 'duration_s', 20); client.cancel('gone');
         assert(client.wait('here', 30).on, 'enter');

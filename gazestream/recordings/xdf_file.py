@@ -202,10 +202,12 @@ class RecordingFile:
             if closing:
                 self._begin_again()
             return
+        lines = len(self._lines)  # Counted first, since the label is final before a line comes.
         if self._named != (stem := self._stem) and not self._has_lines:
             with suppress(PermissionError):  # On Windows, another program has it open.
                 self.path, self._named = self.path.rename(next(disk.free_paths(self._folder, stem))), stem
-        self._write(file, self.path)
+        self._write(file)
+        self._write_lines(self.path, lines)
         self._tell()
         if closing:
             self._end(file, self.path, last_try)
@@ -227,11 +229,13 @@ class RecordingFile:
         self._deleted = not there and not status.st_nlink
         self.gone = not there
 
-    def _write(self, file: BinaryIO, path: Path) -> None:
+    def _write(self, file: BinaryIO) -> None:
         while self._unwritten:
             disk.append(file, self._unwritten[0])
             self.written += len(self._unwritten.popleft())
-        while self._lines:
+
+    def _write_lines(self, path: Path, count: int) -> None:
+        for _ in range(count):
             suffix, line = self._lines[0]
             with path.with_suffix(suffix).open("ab", buffering=0) as beside:
                 disk.append(beside, line + b"\n")
@@ -257,7 +261,7 @@ class RecordingFile:
             elif not last_try:
                 return
             self._handover = None
-            self._write(file, path)
+            self._write(file)
         disk.append(file, footers(self.position.spans))
         self._syncer.submit(self._sync, file).result()
         self._saved = True

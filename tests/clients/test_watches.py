@@ -53,6 +53,9 @@ def test_cancelled_timed_out_and_replaced_watches_never_fire(eye, client):
 def test_a_refused_watch_raises_instead_of_waiting(client):
     with pytest.raises(ClientError, match="duration_s"):
         client.wait_for("gate", "dwell", rect=RIGHT_HALF, timeout_s=PATIENCE_S)
+    with client.trial("t", {"aois": [{"name": "cross", "rect": RIGHT_HALF}]}):
+        with pytest.raises(ClientError, match="no AOI 'corss'; it has 'cross'"):
+            client.wait_for("gate", "enter", aoi="corss", timeout_s=PATIENCE_S)
 
 
 def test_a_watch_outlasts_a_pulled_cable(eye, client, cable):

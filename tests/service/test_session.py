@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import threading
 import time
 from dataclasses import replace
 from itertools import count
@@ -33,13 +34,14 @@ from gazestream.lsl.channels import map_channels
 from gazestream.lsl.decoding import Decoder
 from gazestream.lsl.description import Description
 from gazestream.pipeline.pipeline import Pipeline
+from gazestream.recordings import xdf_disk
 from gazestream.recordings.files import read_recording
 from gazestream_service.options import StationOptions
 from gazestream_service.stations import session_recording
 from gazestream_service.stations.session_journal import Journal
 from gazestream_service.stations.sessions import Session
 from tests.gaze import GRID, A, B, C, looking, stream_info
-from tests.support import only_on, until
+from tests.support import PATIENCE_S, only_on, until
 
 LAYOUT = convert(GRID, Layout)
 CHANNELS = [{"label": axis, "type": f"Screen{axis}", "unit": "pixels"} for axis in "XY"]
@@ -103,7 +105,7 @@ class Booth:
             self.session.note(target, participant=participant).result(0)
 
     def file(self, name):
-        (path,) = self.folder.glob(f"*_{name}_rig.xdf")
+        (path,) = until(lambda: list(self.folder.glob(f"*_{name}_rig.xdf")), "the file")
         return path
 
     def served(self):
@@ -248,6 +250,26 @@ def test_an_eye_that_rests_while_the_participant_changes_begins_no_scanpath(tmp_
     files = list(tmp_path.glob("*.xdf"))
     assert sorted(results_of(*files), key=lambda result: result["start_s"]) == served
     assert sorted(raw_stamps_us(*files)) == booth.delivered_us
+
+
+def test_a_file_gets_its_participants_name_however_slow_the_disk_is(tmp_path, monkeypatch):
+    writing, release, append = threading.Event(), threading.Event(), xdf_disk.append
+
+    def slow_append(file, data):
+        writing.set()
+        release.wait(PATIENCE_S)
+        append(file, data)
+
+    monkeypatch.setattr(xdf_disk, "append", slow_append)
+    with Booth(tmp_path) as booth:
+        writing.wait(PATIENCE_S)
+        result = booth.trial("anna", A, B)
+        release.set()
+    assert sorted(path.name.split("_", 2)[2] for path in tmp_path.iterdir()) == [
+        "anna_rig.trials.jsonl",
+        "anna_rig.xdf",
+    ]
+    assert results_of(booth.file("anna")) == [result]
 
 
 def test_a_newcomers_trial_that_is_sent_late_has_all_its_gaze(tmp_path):

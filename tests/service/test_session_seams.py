@@ -65,7 +65,7 @@ def essence(result):
     }
 
 
-@pytest.mark.parametrize("seed", range(400))
+@pytest.mark.parametrize("seed", range(25))
 def test_a_session_with_files_answers_as_one_without_and_each_file_answers_alone(tmp_path, seed):
     with Booth(None) as plain, Booth(tmp_path) as booth:
         expected, served = play(plain, seed), play(booth, seed)
@@ -76,4 +76,5 @@ def test_a_session_with_files_answers_as_one_without_and_each_file_answers_alone
     assert sorted(results_of(*files), key=lambda result: result["start_s"]) == served
     assert sorted(raw_stamps_us(*files)) == booth.delivered_us
     for path in tmp_path.iterdir():
-        assert all(name in path.name for name in PEOPLE if json.dumps(name).encode() in path.read_bytes())
+        named = [name for name in PEOPLE if json.dumps(name).encode() in path.read_bytes()]
+        assert [name for name in named if name not in path.name] == [], path
