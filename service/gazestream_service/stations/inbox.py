@@ -3,11 +3,12 @@
 import threading
 from collections.abc import Callable
 from functools import partial
-from queue import SimpleQueue
+from queue import Queue, SimpleQueue
 from typing import TypeAlias, TypeVar
 
 Job: TypeAlias = Callable[[], object]
-Inbox: TypeAlias = SimpleQueue[Job]
+Inbox: TypeAlias = Queue[Job]
+"""Not a SimpleQueue: on Python 3.10 and 3.11 its `get` can wait for ever if a short timeout runs out."""
 _Result = TypeVar("_Result")
 
 

@@ -84,7 +84,7 @@ class Trials:
         if trial_id and (known := self._station.results.body_of(trial_id)):
             return known
         if running is None:
-            raise TrialError("no trial is open; send trial.start first", "no_trial")
+            raise TrialError("no trial is open: none was started, or the service has restarted", "no_trial")
         meant = request.trial or trial_id
         raise TrialError(f"the open trial is {running.trial!r}, not {meant!r}", "no_trial")
 

@@ -57,7 +57,7 @@ class Watchdog:
         if pipeline.open_trial is None or now_s - self._no_trial_s < _TRIAL_GRACE_S:
             return []
         if state != "live":
-            cause = "the tracker sends nothing" if state == "stale" else "no stream is connected"
+            cause = "the tracker sends nothing" if state == "stale" else "the stream is lost or not yet found"
             return [Alarm("no_gaze", f"No gaze in this trial: {cause}.")]
         if now_s - self._gaze_s > _EYES_LOST_S:
             return [Alarm("no_gaze", "No gaze in this trial: the tracker has lost the eyes.")]

@@ -4,7 +4,7 @@ import logging
 import threading
 from collections.abc import Callable
 from functools import partial
-from queue import Empty, SimpleQueue
+from queue import Empty, Queue
 
 from msgspec.structs import replace
 from pylsl import local_clock
@@ -51,7 +51,7 @@ class Worker:
         self.callers: set[Caller] = set()
         self._offered: set[str] = set()
         self._hub_alarms: dict[str, Alarm | None] = {}
-        self._inbox: Inbox = SimpleQueue()
+        self._inbox: Inbox = Queue()
         self._station = Station(name, options, journal)
         self._connection = Connection(self._station, self._inbox, load)
         stops = RecordingStops(self._station)
