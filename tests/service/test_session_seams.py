@@ -28,7 +28,7 @@ def play(booth, seed):
 
     def check_drift():
         booth.look(C, C)
-        booth.session.note(DriftCheck(booth.now_us, booth.now_us - 300_000, *C))
+        booth.session.note(DriftCheck(booth.now_us, booth.now_us - 300_000, C[0] + 5, C[1], apply=True))
 
     def watch():
         if stalls and not booth.session.pipeline.open_trial:
