@@ -27,8 +27,8 @@ from gazestream.lsl.decoding import Decoder
 from gazestream.lsl.description import Description
 from gazestream.lsl.outlets import DEVICE_TIME, eye_channels, gaze_outlet
 from gazestream_service.options import StationOptions
-from gazestream_service.stations.session_journal import Journal
-from gazestream_service.stations.sessions import Session
+from gazestream_service.stations.session.journal import Journal
+from gazestream_service.stations.session.session import Session
 from gazestream_simulators.viewers import screen_for, session
 
 _TICK_SAMPLES = 100

@@ -78,7 +78,7 @@ def _read(path: Path, options: ReadOptions, one_layout: bool) -> Recording:
     """Each reader is imported when needed: together they take longer to load than most files to read."""
     start, suffix = head(path, 64), _unzipped(path).suffix.lower()
     if start.startswith(b"XDF:") or suffix in (".xdf", ".xdfz"):
-        from gazestream.recordings.xdf import read_xdf
+        from gazestream.recordings.xdf.reader import read_xdf
 
         return read_xdf(path, options)
     if start.startswith(b"SR_RESEARCH") or suffix == ".edf":

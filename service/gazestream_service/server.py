@@ -15,7 +15,7 @@ import uvicorn
 from gazestream.core.errors import InputError, ServiceError
 from gazestream.lsl.config import SCOPE_HINTS, Scope
 from gazestream.pipeline.configuration import resolve
-from gazestream.recordings.xdf_disk import check_folder
+from gazestream.recordings.xdf.disk import check_folder
 from gazestream_service.delivery.sockets import SharingProtocol
 from gazestream_service.options import StationOptions, WebOptions
 from gazestream_service.stations.hub import Hub

@@ -17,10 +17,10 @@ from gazestream.core.samples import Samples, Screen
 from gazestream.core.settings import Settings
 from gazestream.lsl.channels import map_channels
 from gazestream.lsl.decoding import Decoder
-from gazestream.recordings import xdf_format as xdf
 from gazestream.recordings.files import read_recording
 from gazestream.recordings.options import ReadOptions
-from gazestream.recordings.xdf_recorder import Connection, Recorder, opening
+from gazestream.recordings.xdf import format as xdf
+from gazestream.recordings.xdf.recorder import Connection, Recorder, opening
 from tests.gaze import A, B, C, looking, stream_info
 from tests.lsl.test_channels import APP_EYELINK, APP_TOBII, SCREEN
 

@@ -25,7 +25,7 @@ from gazestream_service.stations.callers import Caller, Receipt
 from gazestream_service.stations.clock import StreamClock, Timing
 from gazestream_service.stations.marks import RecordingStops
 from gazestream_service.stations.requests import Requests
-from gazestream_service.stations.session_journal import Journal
+from gazestream_service.stations.session.journal import Journal
 from gazestream_service.stations.station import Station
 from tests.gaze import GRID, A, B, C, looking, stream_info
 

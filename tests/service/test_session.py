@@ -34,12 +34,12 @@ from gazestream.lsl.channels import map_channels
 from gazestream.lsl.decoding import Decoder
 from gazestream.lsl.description import Description
 from gazestream.pipeline.pipeline import Pipeline
-from gazestream.recordings import xdf_disk
 from gazestream.recordings.files import read_recording
+from gazestream.recordings.xdf import disk as xdf_disk
 from gazestream_service.options import StationOptions
-from gazestream_service.stations import session_recording
-from gazestream_service.stations.session_journal import Journal
-from gazestream_service.stations.sessions import Session
+from gazestream_service.stations.session import recording as session_recording
+from gazestream_service.stations.session.journal import Journal
+from gazestream_service.stations.session.session import Session
 from tests.gaze import GRID, A, B, C, looking, stream_info
 from tests.support import PATIENCE_S, only_on, until
 

@@ -16,7 +16,7 @@ from gazestream_service.protocol import Alarm
 from gazestream_service.stations.connection import Found
 from gazestream_service.stations.load import Load
 from gazestream_service.stations.marker_streams import MarkerStreams
-from gazestream_service.stations.session_journal import Journal
+from gazestream_service.stations.session.journal import Journal
 from gazestream_service.stations.worker import Worker
 
 log = logging.getLogger("gazestream")

@@ -32,8 +32,8 @@ from gazestream_service.stations.callers import Caller
 from gazestream_service.stations.clock import Timing
 from gazestream_service.stations.marker_outlet import MarkerOutlet
 from gazestream_service.stations.results import Results
-from gazestream_service.stations.session_journal import Journal
-from gazestream_service.stations.sessions import Session
+from gazestream_service.stations.session.journal import Journal
+from gazestream_service.stations.session.session import Session
 from gazestream_service.stations.sources import Chunk, LiveSource
 
 log = logging.getLogger("gazestream")

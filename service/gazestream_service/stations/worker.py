@@ -22,7 +22,7 @@ from gazestream_service.stations.inbox import Inbox
 from gazestream_service.stations.load import Load
 from gazestream_service.stations.marks import Marks, RecordingStops
 from gazestream_service.stations.requests import Requests, Respond, with_age
-from gazestream_service.stations.session_journal import Journal
+from gazestream_service.stations.session.journal import Journal
 from gazestream_service.stations.station import Snapshot, Station
 from gazestream_service.stations.watchdog import STALE_S
 

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import BinaryIO
 
 from gazestream.core.inputs import Note, TrialStart
-from gazestream.recordings import xdf_disk
-from gazestream.recordings import xdf_format as xdf
-from gazestream.recordings.xdf_log import Record, Validated, decode_record
-from gazestream.recordings.xdf_recorder import Recorder
+from gazestream.recordings.xdf import disk as xdf_disk
+from gazestream.recordings.xdf import format as xdf
+from gazestream.recordings.xdf.log import Record, Validated, decode_record
+from gazestream.recordings.xdf.recorder import Recorder
 
 
 def is_closed(path: Path) -> bool:

@@ -13,10 +13,11 @@ from gazestream.core.inputs import Calibration, Command, DriftCheck, Entry, Note
 from gazestream.core.samples import Samples, to_s
 from gazestream.core.settings import Settings
 from gazestream.pipeline.history import HISTORY_US, NEVER
-from gazestream.recordings import xdf_format, xdf_log
-from gazestream.recordings.xdf_file import Handover, Position, RecordingFile
-from gazestream.recordings.xdf_format import LOG_STREAM
-from gazestream.recordings.xdf_recorder import Block, Connection, Recorder
+from gazestream.recordings.xdf import format as xdf_format
+from gazestream.recordings.xdf import log as xdf_log
+from gazestream.recordings.xdf.file import Handover, Position, RecordingFile
+from gazestream.recordings.xdf.format import LOG_STREAM
+from gazestream.recordings.xdf.recorder import Block, Connection, Recorder
 
 _LEAD_S = to_s(HISTORY_US) + 5
 """How much of the gaze before a participant's first trial is taken to be theirs."""

@@ -14,13 +14,13 @@ from gazestream.core.settings import Settings
 from gazestream.pipeline.configuration import resolve
 from gazestream.pipeline.history import NEVER
 from gazestream.pipeline.pipeline import Pipeline
-from gazestream.recordings.xdf_disk import safe_name
-from gazestream.recordings.xdf_recorder import Connection
+from gazestream.recordings.xdf.disk import safe_name
+from gazestream.recordings.xdf.recorder import Connection
 from gazestream_service.options import StationOptions
-from gazestream_service.stations.session_files import Files
-from gazestream_service.stations.session_journal import VALIDATION_LASTS_S, Journal
-from gazestream_service.stations.session_recording import Remembered, SittingRecording
-from gazestream_service.stations.session_sitting import Sitting
+from gazestream_service.stations.session.files import Files
+from gazestream_service.stations.session.journal import VALIDATION_LASTS_S, Journal
+from gazestream_service.stations.session.recording import Remembered, SittingRecording
+from gazestream_service.stations.session.sitting import Sitting
 
 log = logging.getLogger("gazestream")
 

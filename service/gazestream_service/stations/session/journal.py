@@ -20,8 +20,8 @@ from pylsl import local_clock
 from gazestream.core.events import TrialResult, TrialReviewed, encode
 from gazestream.core.inputs import PastTrial, Review, TrialStart
 from gazestream.core.samples import to_s
-from gazestream.recordings import xdf_earlier
-from gazestream.recordings.xdf_log import Validated
+from gazestream.recordings.xdf import earlier as xdf_earlier
+from gazestream.recordings.xdf.log import Validated
 
 log = logging.getLogger("gazestream")
 

@@ -30,13 +30,13 @@ from gazestream.core.settings import Settings
 from gazestream.lsl.channels import ChannelMap
 from gazestream.lsl.description import Description
 from gazestream.pipeline.pipeline import Pipeline
-from gazestream.recordings.xdf_format import FIRST_GAZE_STREAM
-from gazestream.recordings.xdf_recorder import Connection
+from gazestream.recordings.xdf.format import FIRST_GAZE_STREAM
+from gazestream.recordings.xdf.recorder import Connection
 from gazestream_service.options import StationOptions
 from gazestream_service.protocol import Alarm
-from gazestream_service.stations.session_journal import SAME_VISIT_S, Journal, reviewed
-from gazestream_service.stations.session_sitting import Rows, Sitting
-from gazestream_service.stations.session_succession import Succession
+from gazestream_service.stations.session.journal import SAME_VISIT_S, Journal, reviewed
+from gazestream_service.stations.session.sitting import Rows, Sitting
+from gazestream_service.stations.session.succession import Succession
 
 _CUT_S = 0.3
 _MAX_NOTES_WITHOUT_FILE = 1000

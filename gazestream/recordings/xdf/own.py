@@ -17,9 +17,9 @@ from gazestream.core.samples import Samples, Screen
 from gazestream.core.settings import Settings
 from gazestream.lsl import script
 from gazestream.lsl.description import Description
-from gazestream.recordings import xdf_format as xdf
-from gazestream.recordings import xdf_log
 from gazestream.recordings.recording import Recording
+from gazestream.recordings.xdf import format as xdf
+from gazestream.recordings.xdf import log as xdf_log
 
 _DAMAGE = (ValueError, KeyError, IndexError, TypeError, struct.error, zlib.error, RecursionError)
 

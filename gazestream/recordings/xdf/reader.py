@@ -4,10 +4,10 @@ from pathlib import Path
 
 from gazestream.core.errors import InputError
 from gazestream.lsl.description import Description
-from gazestream.recordings import xdf_format as xdf
 from gazestream.recordings.options import ReadOptions
 from gazestream.recordings.recording import Recording
-from gazestream.recordings.xdf_own import read_own, reading
+from gazestream.recordings.xdf import format as xdf
+from gazestream.recordings.xdf.own import read_own, reading
 
 
 def read_xdf(path: Path, options: ReadOptions) -> Recording:
@@ -24,7 +24,7 @@ def read_xdf(path: Path, options: ReadOptions) -> Recording:
         if any(stream.type == xdf.LOG for stream in streams.values()):
             recording = read_own(path, file, chunks, streams, options.screen)
         else:
-            from gazestream.recordings.xdf_foreign import read_foreign  # pyxdf is slow to load.
+            from gazestream.recordings.xdf.foreign import read_foreign  # pyxdf is slow to load.
 
             recording = read_foreign(path, streams, options)
     if unread := size - chunks[-1].end:

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from gazestream.core.errors import ServiceError
 from gazestream.core.inputs import Review
-from gazestream.recordings.xdf_file import RecordingFile
+from gazestream.recordings.xdf.file import RecordingFile
 from gazestream_service.protocol import Alarm
-from gazestream_service.stations.session_journal import add_review
+from gazestream_service.stations.session.journal import add_review
 
 LOW_DISK_MINUTES = 60
 _MOVED_ALARM_S = 10.0

@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 from gazestream.core.inputs import Calibration, Entry, LayoutUpdate, Note, TrialStart
 from gazestream.core.samples import Floats, Ints, Samples
 from gazestream.lsl.channels import ABSENT, ChannelMap
-from gazestream.recordings import xdf_format as xdf
-from gazestream.recordings.xdf_layouts import LayoutPacker
+from gazestream.recordings.xdf import format as xdf
+from gazestream.recordings.xdf.layouts import LayoutPacker
 
 
 class Mapping(msgspec.Struct, frozen=True):

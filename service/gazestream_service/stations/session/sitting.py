@@ -30,10 +30,10 @@ from gazestream.core.inputs import (
 from gazestream.core.samples import Floats, Samples
 from gazestream.pipeline.history import NEVER
 from gazestream.pipeline.pipeline import Pipeline
-from gazestream.recordings.xdf_log import Validated
-from gazestream.recordings.xdf_recorder import Block, Connection
-from gazestream_service.stations import session_journal as journal
-from gazestream_service.stations.session_recording import SittingRecording, Standing, entries_of
+from gazestream.recordings.xdf.log import Validated
+from gazestream.recordings.xdf.recorder import Block, Connection
+from gazestream_service.stations.session import journal
+from gazestream_service.stations.session.recording import SittingRecording, Standing, entries_of
 
 Rows: TypeAlias = tuple[NDArray[Any], Floats]
 """A tracker's own values and stamps."""

@@ -16,8 +16,8 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from gazestream.core.settings import Settings
-from gazestream.recordings import xdf_disk as disk
-from gazestream.recordings.xdf_recorder import Block, Span, footers, opening
+from gazestream.recordings.xdf import disk
+from gazestream.recordings.xdf.recorder import Block, Span, footers, opening
 
 log = logging.getLogger("gazestream")
 

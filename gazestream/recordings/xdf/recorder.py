@@ -18,9 +18,9 @@ from gazestream.core.samples import Floats, Samples
 from gazestream.core.settings import Settings
 from gazestream.lsl.channels import ChannelMap
 from gazestream.lsl.description import Description
-from gazestream.recordings import xdf_format as xdf
-from gazestream.recordings.xdf_layouts import LayoutPacker, is_large
-from gazestream.recordings.xdf_log import Logged, Mapping, Record, Validated, pack_samples
+from gazestream.recordings.xdf import format as xdf
+from gazestream.recordings.xdf.layouts import LayoutPacker, is_large
+from gazestream.recordings.xdf.log import Logged, Mapping, Record, Validated, pack_samples
 
 _VERSION = version("gazestream")
 _NOT_RECORDED = frozenset({"sr", "relevance", "layout.update"})

@@ -1,0 +1,1 @@
+"""XDF files: the service's own recordings, written and read, and those of other programs."""

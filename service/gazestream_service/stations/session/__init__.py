@@ -1,0 +1,1 @@
+"""A station's pipeline and recording, one of each for each participant."""
