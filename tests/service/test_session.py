@@ -202,7 +202,7 @@ def test_gaze_long_before_a_newcomer_is_in_neither_participants_file(tmp_path, m
         booth.trial("anna", A, B)
         last_us = booth.now_us
         booth.look(C, A, C)
-        until(lambda: len(raw_stamps_us(booth.file("anna"))) >= len(booth.delivered_us) - 140)
+        booth.file("anna").read_bytes()  # As a virus scanner would.
         monkeypatch.setattr(session_recording, "local_clock", lambda: local_clock() + 300)
         booth.look(B)
         booth.trial("bert", C, A)

@@ -100,12 +100,18 @@ class SittingRecording:
         return self._validation is not None
 
     def since_seam(self) -> list[Remembered]:
-        """The blocks that go with the next participant. None, if a trial has outlasted the memory."""
+        """The blocks after the last trial. None, if a trial has outlasted the memory."""
         blocks = [*self._blocks, self._next]
         for index, remembered in enumerate(blocks):
             if remembered.standing and remembered.position.size >= self.seam.position.size:
                 return blocks[index:]
         return []
+
+    def for_newcomer(self) -> list[Remembered]:
+        """Those of them that go with the next participant, however many are kept for another reason."""
+        blocks, until_s = self.since_seam(), self._lead_begins_s()
+        old = [index for index, block in enumerate(blocks) if block.standing and block.at_s <= until_s]
+        return blocks[max(old, default=0) :]
 
     def unsaved(self, saved: int) -> list[Remembered]:
         """The blocks from the last point before which the file's first `saved` bytes have the whole log."""
@@ -177,13 +183,16 @@ class SittingRecording:
     def _is_written(self, remembered: Remembered) -> bool:
         return remembered.position.size < self.file.written  # A block is written whole or not at all.
 
+    def _lead_begins_s(self) -> float:
+        """From when on gaze would be a newcomer's, if one came now."""
+        now_s = local_clock()
+        if self._validation and now_s - self._validation.at_s < _VALIDATION_LEAD_S:
+            return self._validation.at_s - _LEAD_S
+        return now_s - _LEAD_S
+
     def _forget(self) -> None:
         """Keep from the last standing that is old enough, on disk, and in any copy that is being made."""
-        now_s = local_clock()
-        until_s = now_s - _LEAD_S
-        if self._validation and now_s - self._validation.at_s < _VALIDATION_LEAD_S:
-            until_s = min(until_s, self._validation.at_s - _LEAD_S)
-        surplus, copied = 0, self.file.copied
+        surplus, copied, until_s = 0, self.file.copied, self._lead_begins_s()
         for index, remembered in enumerate(self._blocks):
             if remembered.at_s > until_s or remembered.position.size > copied:
                 break

@@ -82,7 +82,7 @@ class Succession:
             validated_for = old.participant or old.validated_for
             same = not stranger and (participant is None or validated_for in (None, participant))
             old.cut()
-            blocks = old.recording.since_seam() if old.recording and not old.endings else []
+            blocks = old.recording.for_newcomer() if old.recording and not old.endings else []
             if old.recording and blocks:
                 self._carry_on(participant, blocks, from_us, same)
                 old.recording.close(self.current.recording, blocks[0])
