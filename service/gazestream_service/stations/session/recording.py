@@ -185,7 +185,7 @@ class SittingRecording:
 
     def _lead_begins_s(self) -> float:
         """From when on gaze would be a newcomer's, if one came now."""
-        now_s = local_clock()
+        now_s: float = local_clock()
         if self._validation and now_s - self._validation.at_s < _VALIDATION_LEAD_S:
             return self._validation.at_s - _LEAD_S
         return now_s - _LEAD_S
